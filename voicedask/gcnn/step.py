@@ -1,0 +1,117 @@
+"""One step of Adam on one batch, behind an interface that hides the device and the ranks."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.distributed import ProcessGroup
+from torch.nn.parallel import DistributedDataParallel
+
+from voicedask.gcnn.network import Network
+
+Loss = Callable[..., Tensor]
+MOMENTS = ("exp_avg", "exp_avg_sq")
+
+
+class Step(Protocol):
+    """Trains a network. With a process group, every rank makes every call but `outputs`."""
+
+    def __call__(self, frames: Tensor, *targets: Tensor, graph: Tensor | None = None) -> Tensor:
+        """Learn from `frames` (frame, node), and return this rank's loss without waiting for it."""
+
+    def outputs(self, frames: Tensor, graph: Tensor | None = None) -> Tensor:
+        """Return the current network's float32 outputs, without dropout or gradients."""
+
+    def weights(self) -> dict[str, Tensor]:
+        """Return a copy of the network's `state_dict`, in float32, on the CPU."""
+
+    def state(self) -> dict[str, Tensor]:
+        """Return the weights and Adam's state on the CPU, for any step on any number of ranks."""
+
+    def load(self, state: dict[str, Tensor]) -> None:
+        """Continue from what `state` returned."""
+
+
+def training_step(
+    network: Network, loss: Loss, learning_rate: float = 1e-3, group: ProcessGroup | None = None
+) -> Step:
+    """Return the fastest step for the device that `network` is on. The step owns the network.
+
+    `loss(outputs, *targets)` gets float32 outputs and returns the mean over this rank's frames;
+    gradients are averaged over `group`. On a GPU it is recorded once and replayed, so it must be
+    a function of its tensors alone, with fixed shapes and no value read back to Python.
+    """
+    return PlainStep(network, loss, learning_rate, group)
+
+
+@torch.no_grad()
+def network_outputs(network: Network, frames: Tensor, graph: Tensor | None = None) -> Tensor:
+    """Return float32 outputs for `frames` (frame, node), of any length, on the network's device."""
+    device = network.neighbours.device
+    network.eval()
+    parts = []
+    for start in range(0, max(len(frames), 1), 1024):
+        rows = slice(start, start + 1024)
+        with _autocast(device):
+            parts.append(
+                network(frames[rows].to(device), None if graph is None else graph[rows].to(device))
+            )
+    return torch.cat(parts).float()
+
+
+def _autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+
+
+class PlainStep:
+    """Autograd, torch's fused Adam and DistributedDataParallel."""
+
+    def __init__(
+        self, network: Network, loss: Loss, learning_rate: float, group: ProcessGroup | None
+    ) -> None:
+        self.network, self.loss = network, loss
+        self.device = network.neighbours.device
+        self.model: Callable[..., Tensor] = network
+        if group is not None and group.size() > 1:
+            self.model = DistributedDataParallel(
+                network, process_group=group, broadcast_buffers=False, gradient_as_bucket_view=True
+            )
+        self.adam = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
+
+    def __call__(self, frames: Tensor, *targets: Tensor, graph: Tensor | None = None) -> Tensor:
+        self.network.train()
+        self.adam.zero_grad()
+        with _autocast(self.device):
+            outputs = self.model(
+                frames.to(self.device), None if graph is None else graph.to(self.device)
+            )
+        loss = self.loss(outputs.float(), *(target.to(self.device) for target in targets))
+        torch.autograd.backward(loss)
+        self.adam.step()
+        return loss.detach()
+
+    def outputs(self, frames: Tensor, graph: Tensor | None = None) -> Tensor:
+        return network_outputs(self.network, frames, graph)
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: x.to("cpu", copy=True) for name, x in self.network.state_dict().items()}
+
+    def state(self) -> dict[str, Tensor]:
+        state = self.weights()
+        for name, parameter in self.network.named_parameters():
+            adam = self.adam.state[parameter]
+            state["step"] = torch.tensor(int(adam.get("step", 0)))
+            for moment in MOMENTS:
+                value = adam[moment] if adam else torch.zeros_like(parameter)
+                state[f"{moment}.{name}"] = value.to("cpu", copy=True)
+        return state
+
+    def load(self, state: dict[str, Tensor]) -> None:
+        self.network.load_state_dict({name: state[name] for name in self.network.state_dict()})
+        for name, parameter in self.network.named_parameters():
+            saved = {moment: state[f"{moment}.{name}"] for moment in MOMENTS}
+            self.adam.state[parameter] = {
+                key: value.to(self.device, torch.float32, copy=True)
+                for key, value in (saved | {"step": state["step"]}).items()
+            }

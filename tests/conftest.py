@@ -1,0 +1,45 @@
+import importlib
+import os
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from voicedask import cli
+from voicedask.runtime import cluster
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real, openly licensed test data, which is not part of the repository."""
+    folder = Path(os.environ.get("VOICEDASK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"no test data at {folder}; set VOICEDASK_TEST_DATA")
+    return folder
+
+
+@pytest.fixture
+def client():
+    """Two worker processes on loopback. Without this fixture, work runs on threads."""
+    with cluster.local_cluster(2) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run a pipeline's command line in this process, on the active client or else on threads; return its status."""
+
+    def run(pipeline, *arguments):
+        recipe = importlib.import_module(f"pipelines.{pipeline}").run
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stopped:
+            patch.setattr(cluster, "cluster", lambda *_: nullcontext())
+            cli.main(pipeline, recipe, [str(argument) for argument in arguments])
+        return stopped.value.code
+
+    return run

@@ -1,0 +1,118 @@
+"""The command line: settings as flags and TOML keys, what the terminal shows, and the exit status."""
+
+import argparse
+import sys
+import tomllib
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from voicedask.errors import InputError, RunError
+from voicedask.settings.options import choices, declaration, flag, is_repeatable, item_type
+from voicedask.settings.study import (
+    GROUPS,
+    OPTIONS,
+    PIPELINES,
+    Study,
+    configure,
+    default_of,
+    options_of,
+    without_credentials,
+)
+
+if TYPE_CHECKING:
+    from voicedask.evaluation.result import Result
+
+Recipe = Callable[[Study], "Result"]
+
+
+def main(pipeline: str, run: Recipe, arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a pipeline as a command. Exits 0 when done, 2 for input that must change, 1 for a failure, 130 on Ctrl-C."""
+    try:
+        study = parse(pipeline, arguments)
+        from voicedask.report.page import verdict
+        from voicedask.runtime.cluster import cluster
+
+        with cluster(study.runtime):
+            result = execute(run, study)
+        print(*verdict(result), *(f"Warning: {warning}" for warning in result.warnings), sep="\n")
+        print(without_credentials(f"Report: {study.folder / 'report.html'}"))
+    except InputError as error:
+        _stop(2, f"Error: {error}")
+    except (RunError, OSError, MemoryError) as error:
+        _stop(1, f"Error: {error or 'out of memory'}\nFinished work is kept: run the same command again to resume.")
+    except KeyboardInterrupt:
+        _stop(130, "Interrupted. Finished work is kept: run the same command again to resume.")
+    sys.exit(1 if result.summary.get("failed") else 0)
+
+
+def _stop(status: int, message: str) -> NoReturn:
+    print(without_credentials(message), file=sys.stderr)
+    sys.exit(status)
+
+
+def execute(run: Recipe, study: Study) -> "Result":
+    """Run a pipeline's recipe on the active cluster, and write its result, report and settings."""
+    from voicedask.report.output import write_output
+
+    result = run(study)
+    write_output(result, study)
+    return result
+
+
+def parse(pipeline: str, arguments: Sequence[str] | None = None) -> Study:
+    """Return the study that a command line asks for. A flag beats the file, which beats the preset."""
+    flags = vars(parser(pipeline).parse_args(arguments))
+    from_file = _read_config(flags.pop("config")) if "config" in flags else {}
+    return configure(pipeline, **(from_file | flags))
+
+
+def _read_config(path: str) -> dict[str, Any]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            keys = tomllib.loads(file.read())
+        options = {key.lower().replace("-", "_"): value for key, value in keys.items()}
+        configure(**options)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot use the settings in {path}: {error}") from error
+    return options
+
+
+def parser(pipeline: str) -> argparse.ArgumentParser:
+    """Return a parser that collects the options as text, and leaves out those not given."""
+    made = argparse.ArgumentParser(
+        f"voicedask {pipeline}",
+        usage="%(prog)s [SOURCE] [options]",
+        description=PIPELINES[pipeline][0] + ".",
+        epilog="A research tool, not a diagnosis.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    made.add_argument("--config", metavar="FILE", help="A TOML file of options, such as a run's settings.toml.")
+    made.add_argument("--preset", metavar="paper", help="The paper's protocol as printed; the report names its flaws.")
+    sections = {group: made.add_argument_group(kind.__doc__) for group, kind in GROUPS.items()}
+    shown = options_of(pipeline)
+    for name, (group, setting) in OPTIONS.items():
+        text = option_help(name, pipeline).replace("%", "%%") if name in shown else argparse.SUPPRESS
+        if name == "source":
+            sections[group].add_argument(name, nargs="?", metavar="SOURCE", help=text)
+        elif item_type(setting) is bool:
+            sections[group].add_argument(flag(name), action=argparse.BooleanOptionalAction, help=text)
+        else:
+            action = "append" if is_repeatable(setting) else "store"
+            sections[group].add_argument(flag(name), action=action, metavar=option_metavar(name), help=text)
+    return made
+
+
+def option_metavar(name: str) -> str:
+    setting = OPTIONS[name][1]
+    usual = {int: "N", float: "X", bool: ""}.get(item_type(setting), "NAME")
+    return declaration(setting).metavar or "|".join(map(str, choices(setting))) or usual
+
+
+def option_help(name: str, pipeline: str) -> str:
+    setting = OPTIONS[name][1]
+    default = default_of(setting, pipeline)
+    if default is None or default is False or default == ():
+        return declaration(setting).help
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    return f"{declaration(setting).help} Default: {shown}."

@@ -1,0 +1,1 @@
+"""One file of array kernels per feature family, and one Dask wrapper for all of them."""

@@ -1,0 +1,34 @@
+"""What a feature family is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from voicedask.corpus.selection import Speech
+    from voicedask.features.channel import Channel
+    from voicedask.settings.features import Features
+    from voicedask.settings.study import Study
+
+
+@dataclass(frozen=True)
+class Undefined:
+    """Stands for a measure that has no value for this recording. It becomes NaN, and the reason is reported."""
+
+    reason: str
+
+
+Measures = dict[str, float | Undefined]
+
+
+@dataclass(frozen=True)
+class Family:
+    """Measures of each channel, or of a whole recording. Give one of the two functions."""
+
+    version: int  # raise it whenever the values change, which retires the cached ones
+    depends_on: tuple[str, ...] = ()  # the options that the values depend on, beside --frames
+    per_channel: Callable[["Channel", "Features"], Measures] | None = None
+    per_recording: Callable[["Speech", "Study"], Measures] | None = None
+    needs_gpu: bool = False  # runs on GPU workers where there are any
+    # Runs once on the client, and returns whatever else the values depend on, such as a dictionary's content.
+    identify: Callable[["Study"], object] | None = None

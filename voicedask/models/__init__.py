@@ -1,0 +1,1 @@
+"""Models of a feature table, their tuning, and their saved form."""

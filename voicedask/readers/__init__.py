@@ -1,0 +1,1 @@
+"""Users' files to arrays and tables. Nothing here knows Dask or Zarr."""

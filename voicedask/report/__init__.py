@@ -1,0 +1,1 @@
+"""The report: figures, tables and sentences drawn from a result. It computes no statistics."""

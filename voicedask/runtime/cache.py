@@ -1,0 +1,72 @@
+"""Derived results, kept under a hash of all that they depend on. Deleting the cache loses only time."""
+
+import hashlib
+import io
+import uuid
+import zipfile
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from upath import UPath
+
+
+def digest(*parts: Any) -> str:
+    """Return a short hash of arrays, and of values with a stable `repr`: numbers, text, tuples, dataclasses."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype != object:
+            hashed.update(f"{part.dtype}{part.shape}".encode())
+            hashed.update(part.tobytes())
+        else:
+            hashed.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode() + b"\0")
+    return hashed.hexdigest()[:24]
+
+
+def recording_cache(cache: UPath, fingerprint: str) -> UPath:
+    """Return the folder of all that derives from one recording, so that it can be removed with its person."""
+    return cache / "recordings" / fingerprint
+
+
+def publish(path: UPath, content: bytes) -> None:
+    """Write `path` so that a reader finds all of `content` or none of it."""
+    if path.protocol not in ("", "file"):  # an object store shows an object only once it is whole
+        path.write_bytes(content)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        path.fs.mv(draft.path, path.path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def unpack_arrays(content: bytes) -> dict[str, np.ndarray]:
+    return dict(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def lookup(folder: UPath, key: str) -> dict[str, np.ndarray] | None:
+    """Return the arrays kept under `key`; None where there are none, or where they fail their checksum."""
+    try:
+        return unpack_arrays((folder / f"{key}.npz").read_bytes())
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
+        return None
+
+
+def keep(folder: UPath, key: str, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    publish(folder / f"{key}.npz", pack_arrays(arrays))
+    return {name: np.asarray(array) for name, array in arrays.items()}
+
+
+def cached(folder: UPath, key: str, compute: Callable[[], Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    """Return the arrays kept under `key`, computing and keeping them first if need be."""
+    found = lookup(folder, key)
+    return keep(folder, key, compute()) if found is None else found

@@ -1,0 +1,122 @@
+"""Cutting work into Dask tasks, and running them with a progress bar."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import dask
+
+from voicedask.errors import RunError
+from voicedask.runtime.cluster import active_client, worker_count
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from distributed import Client
+    from rich.console import Console
+
+T = TypeVar("T")
+
+TASK_SECONDS = 1.0  # long beside the scheduler's few milliseconds a task, short enough to share out evenly
+NO_WORKER_SECONDS = 120.0
+
+
+def run_tasks(tasks: Sequence[Any], label: str) -> list[Any]:
+    """Return the results of `dask.delayed` tasks, from the active cluster or else from threads."""
+    return [result for _, result in sorted(finished_tasks(tasks, label), key=lambda pair: pair[0])]
+
+
+def finished_tasks(tasks: Sequence[Any], label: str) -> Iterator[tuple[int, Any]]:
+    """Yield each task's position and result as it finishes. The first error cancels the rest."""
+    if not tasks:
+        return
+    client = active_client(start=len(tasks) > 1)  # starting workers for one task only delays it
+    with _progress(label, len(tasks)) as advance:
+        for finished in _on_cluster(client, tasks) if client else _on_threads(tasks):
+            advance()
+            yield finished
+
+
+def _on_threads(tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+    # In rounds, so that the caller can keep finished work, and progress shows, before the last task ends.
+    size = 4 * worker_count()
+    for start in range(0, len(tasks), size):
+        yield from enumerate(dask.compute(*tasks[start : start + size], scheduler="threads"), start)
+
+
+def _on_cluster(client: "Client", tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+    from queue import Empty, SimpleQueue
+
+    from distributed import KilledWorker
+
+    futures = client.compute(list(tasks), optimize_graph=False)
+    done: SimpleQueue[int] = SimpleQueue()
+    for position, future in enumerate(futures):
+        future.add_done_callback(lambda _, position=position: done.put(position))
+    try:
+        remaining, last_worker_seen = len(futures), time.monotonic()
+        while remaining:
+            try:
+                position = done.get(timeout=2)
+            except Empty:
+                if client.nthreads():
+                    last_worker_seen = time.monotonic()
+                elif time.monotonic() - last_worker_seen > NO_WORKER_SECONDS:
+                    raise RunError(f"The cluster has had no worker for {NO_WORKER_SECONDS:.0f} s.") from None
+                continue
+            yield position, futures[position].result()
+            remaining -= 1
+    except KilledWorker as error:
+        raise RunError("A task killed every worker that tried it. They may need more memory.") from error
+    finally:
+        if remaining and client.status == "running":
+            client.cancel(futures)
+
+
+def replicate_blocks(count: int, seconds_each: float) -> list[range]:
+    """Cut `count` replicates into even blocks of about a second's work."""
+    blocks = min(count, math.ceil(count * seconds_each / TASK_SECONDS))
+    if blocks > 1:  # a whole number of rounds, so that no worker idles through the last
+        blocks = min(count, math.ceil(blocks / worker_count()) * worker_count())
+    return [range(i * count // blocks, (i + 1) * count // blocks) for i in range(blocks)]
+
+
+def batches(items: Sequence[T], weights: Sequence[float], limit: float = 200_000) -> list[list[T]]:
+    """Group `items` in order, up to `limit` of weight a batch (by default in frames), so that short clips share a task."""
+    total = sum(weights)
+    if total > limit / 10:  # enough work to be worth spreading over every worker
+        limit = min(limit, total / (2 * worker_count()))
+    grouped: list[list[T]] = []
+    load = math.inf
+    for item, weight in zip(items, weights, strict=True):
+        if load + weight > limit:
+            grouped.append([])
+            load = 0
+        grouped[-1].append(item)
+        load += weight
+    return grouped
+
+
+def say(text: str) -> None:
+    """Tell the user what is going on, on standard error."""
+    _console().print(text, markup=False, highlight=False, soft_wrap=True)
+
+
+@cache
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True)
+
+
+@contextmanager
+def _progress(label: str, total: int) -> Iterator["Callable[[], None]"]:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description:<28}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=_console(), refresh_per_second=2) as progress:
+        bar = progress.add_task(label, total=total)
+        yield lambda: progress.advance(bar)

@@ -1,0 +1,43 @@
+from dataclasses import dataclass
+from typing import Literal
+
+from voicedask.settings.options import option
+
+FeatureSet = Literal["covarep", "formants", "egemaps", "mfcc", "opensmile", "audio"]
+
+
+@dataclass(frozen=True)
+class Data:
+    """Input and output"""
+
+    source: str | None = option(
+        None,
+        "A DAIC-WOZ folder, a folder or manifest of audio or frame files, a corpus, or a table of ready features; "
+        "a path or URL. Without it, a small simulated cohort is used.",
+        path=True,
+    )
+    out: str = option(
+        "results", "Where the corpus, cache and results go; a path or URL.", metavar="DIR", path=True
+    )
+    feature_set: FeatureSet | None = option(
+        None,
+        "Which frames to read where the source has several kinds; audio extracts them from the recordings. "
+        "Default: the first of these that the source has.",
+    )
+    id_pattern: str | None = option(
+        None,
+        "A regular expression whose first group finds the person in a file's path. "
+        "Default: the file's subfolder, or else its name.",
+        metavar="REGEX",
+    )
+    turns: str | None = option(
+        None,
+        "A folder of RTTM or CSV files that say who speaks when, each named like its recording. "
+        "Default: such files beside the recordings.",
+        metavar="DIR",
+        path=True,
+    )
+    speaker: str | None = option(
+        None, "The participant's name in transcripts and turn files. Default: Participant, or their id.", metavar="NAME"
+    )
+    skip_unreadable: bool = option(False, "Leave out, and list, files that cannot be read, instead of stopping.")

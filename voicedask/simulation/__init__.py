@@ -1,0 +1,1 @@
+"""Simulated cohorts: interviews in DAIC-WOZ's formats, and tables of ready features."""

@@ -1,0 +1,161 @@
+"""Files and archive members, on any fsspec file system, behind one small type."""
+
+import copy
+import io
+import posixpath
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from isal import igzip, isal_zlib
+from upath import UPath
+
+from voicedask.errors import InputError
+
+BLOCK_BYTES = 4 << 20  # small enough to be parsed while it is still in the processor's cache
+TAR_SUFFIXES = (".tar.gz", ".tgz", ".tar")
+# What the archive libraries raise for damage, and (the last two) for a password or an unknown compression.
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, igzip.BadGzipFile, zlib.error, isal_zlib.error, EOFError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, or a member of the archive at `url`. The fingerprint changes whenever the content does."""
+
+    url: str
+    size: int
+    fingerprint: str
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename((self.member or self.url).replace("\\", "/"))
+
+    @property
+    def is_archive(self) -> bool:
+        return self.member is None and self.name.lower().endswith((".zip", *TAR_SUFFIXES))
+
+    @property
+    def is_tar(self) -> bool:
+        return self.url.lower().endswith(TAR_SUFFIXES)
+
+    def __str__(self) -> str:
+        return f"{self.member} in {self.url}" if self.member else self.url
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Open for reading. Of a remote zip archive, only the member's byte range is fetched."""
+        with _naming_damage(self), ExitStack() as stack:
+            stream = stack.enter_context(UPath(self.url).open("rb"))
+            if self.member and self.is_tar:
+                archive = stack.enter_context(_open_tar(self, stream))
+                yield archive.extractfile(next(entry for entry in archive if entry.name == self.member)) or io.BytesIO()
+            elif self.member:
+                yield stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
+            else:
+                yield stream
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yield the content in pieces of a few megabytes."""
+        if self.member and not self.is_tar:
+            with _naming_damage(self), UPath(self.url).open("rb") as stream, zipfile.ZipFile(stream) as archive:
+                if (entry := archive.getinfo(self.member)).compress_type == zipfile.ZIP_DEFLATED:
+                    yield from _inflate(archive, entry)
+                    return
+        with self.open() as stream:
+            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+
+    def read(self) -> bytes:
+        return b"".join(self.blocks())
+
+
+def _inflate(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Inflate a member with ISA-L, which is about three times as fast as the zlib that zipfile uses."""
+    packed = copy.copy(entry)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
+    del packed.CRC  # it is the checksum of the inflated bytes
+    inflater, checksum, size = isal_zlib.decompressobj(-15), 0, 0
+    with archive.open(packed) as stream:
+        while size <= entry.file_size and not inflater.eof:
+            piece = inflater.unconsumed_tail or stream.read(BLOCK_BYTES // 4)
+            block = inflater.decompress(piece, BLOCK_BYTES)
+            if not piece and not block:
+                break
+            checksum, size = isal_zlib.crc32(block, checksum), size + len(block)
+            yield block
+    if (checksum, size) != (entry.CRC, entry.file_size):
+        raise zipfile.BadZipFile("its checksum is wrong")
+
+
+def _open_tar(file: File, stream: IO[bytes]) -> tarfile.TarFile:
+    return tarfile.open(fileobj=stream if file.url.lower().endswith(".tar") else igzip.open(stream), mode="r:")
+
+
+@contextmanager
+def _naming_damage(file: File) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{file} cannot be opened ({error}). Check its path and your access.") from error
+    except DAMAGE as error:
+        if not (file.member or file.is_archive):
+            raise
+        raise InputError(f"{file} is truncated or damaged ({error}). Download or copy it again.") from error
+
+
+def file_at(location: UPath | str) -> File:
+    path = UPath(location)
+    try:
+        return _listed(path, path.fs.info(path.path))
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+
+
+def _listed(path: UPath, info: dict[str, Any]) -> File:
+    version = next((info[key] for key in ("ETag", "etag", "mtime", "last_modified", "created") if info.get(key)), "")
+    return File(str(path), info["size"], f"{info['size']}:{version}")
+
+
+def files_under(folder: UPath, skip: tuple[UPath, ...] = ()) -> list[File]:
+    """Return every file below `folder`, through links too, but for hidden ones, corpora and the `skip` folders."""
+    found: list[File] = []
+    pending, seen = [folder], {str(path) for path in skip}
+    folder.fs.invalidate_cache()
+    while pending:
+        parent = pending.pop()
+        for info in parent.fs.ls(parent.path, detail=True):
+            name = posixpath.basename(info["name"].rstrip("/"))
+            if _is_hidden(name) or info["name"].rstrip("/") == parent.path.rstrip("/"):
+                continue
+            path = parent / name
+            if info["type"] != "directory":
+                found.append(_listed(path, info))
+            elif not name.endswith(".zarr") and (real := str(path.resolve())) not in seen:
+                seen.add(real)
+                pending.append(path)
+    return sorted(found, key=str)
+
+
+def members(archive: File) -> list[File]:
+    """Return the files in a zip or tar archive."""
+    with archive.open() as stream:
+        if archive.is_tar:
+            with _open_tar(archive, stream) as tar:
+                entries = [(entry.name, entry.size, archive.fingerprint) for entry in tar if entry.isfile()]
+        else:
+            with zipfile.ZipFile(stream) as zipped:
+                listed = [entry for entry in zipped.infolist() if not entry.is_dir()]
+            entries = [(entry.filename, entry.file_size, f"{entry.file_size}:{entry.CRC}") for entry in listed]
+    return [
+        File(archive.url, size, fingerprint, name)
+        for name, size, fingerprint in entries
+        if not any(_is_hidden(part) for part in name.split("/"))
+    ]
+
+
+def _is_hidden(name: str) -> bool:
+    return name == "__MACOSX" or (name.startswith((".", "~$")) and name != ".")

@@ -1,0 +1,38 @@
+"""A recording as it is listed, and its frames as they are read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from voicedask.arrays import FloatArray
+from voicedask.readers.files import File
+
+MAX_FRAMES = 1_440_000  # four hours of 10 ms frames
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Where one recording is, and whose it is. Nothing has been parsed yet."""
+
+    name: str  # unique within a source
+    participant: str
+    reader: str  # a key of frame_files.READERS
+    file: File
+    transcript: File | None = None  # who speaks when, what they say, or both
+    span: tuple[float, float] | None = None  # the seconds of the file to use
+    text: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # the rest of its row in a manifest
+    turn_shift: float = 0.0  # seconds to add to the transcript's times
+    interruption: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Every frame of a recording, as read."""
+
+    values: FloatArray  # (frame, channel), float32
+    channels: tuple[str, ...]
+    rate: float = 100.0  # frames a second
+    offset: float = 0.005  # the centre of frame 0, in seconds
+    voicing: str | None = None  # the channel that is positive on voiced frames
+    voiced_only: tuple[str, ...] = ()  # the channels that mean nothing on unvoiced frames
+    quality: Mapping[str, float] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Topic: who was studied and who was left out."""

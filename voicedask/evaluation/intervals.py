@@ -1,0 +1,121 @@
+"""95% intervals for a pooled score: for fixed predictions, by refitting the model, and from the folds' spread."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voicedask.arrays import FloatArray, IntArray
+from voicedask.evaluation.metrics import Metric, auc, ccc, mae, rmse
+from voicedask.evaluation.replicates import run_replicates
+from voicedask.evaluation.significance import corrected_error
+from voicedask.evaluation.splits import Splits, resample_counts, resample_folds
+from voicedask.evaluation.validation import Model
+
+Interval = tuple[float, float]
+
+RANGES: dict[Metric, Interval] = {auc: (0, 1), ccc: (-1, 1), mae: (0, np.inf), rmse: (0, np.inf)}
+# A resample holds only 63% of the people, so its scores vary more than the cohort's. With no discount the interval
+# is too wide, and with 0.632 too narrow. `benchmarks/coverage.py` measures this compromise.
+VARIANCE_SHARE = 0.8
+SECONDS_PER_SCORED_CASE = 3e-8
+
+
+def _fixed_scores(
+    metrics: Sequence[Metric],
+    y: FloatArray,
+    predictions: FloatArray,
+    person: IntArray,
+    blocks: IntArray,
+    seed: int,
+    replicates: range,
+) -> FloatArray:
+    weights = resample_counts(blocks, seed, replicates)[:, None, person]
+    return np.stack([metric(y, predictions, weights).mean(axis=1) for metric in metrics], axis=1)
+
+
+def fixed_intervals(
+    metrics: Sequence[Metric],
+    y: ArrayLike,
+    predictions: ArrayLike,
+    person: IntArray,
+    blocks: IntArray,
+    resamples: int = 2000,
+    seed: int = 42,
+) -> list[Interval]:
+    """Return each metric's percentile interval over resamples of people, drawn within `blocks` (person,).
+
+    `predictions` is (case,) or (repeat, case); the score is the mean over repeats. The model's own variance is left
+    out, so this suits predictions by a model that never saw these people, and is too narrow for cross-validation.
+    """
+    predicted = np.atleast_2d(np.asarray(predictions, np.float64))
+    job = partial(_fixed_scores, metrics, np.asarray(y, np.float64), predicted, person, blocks, seed)
+    seconds = SECONDS_PER_SCORED_CASE * predicted.size * len(metrics)
+    scores = run_replicates(job, resamples, "Resamples", seconds, predicted.size)
+    return [(float(low), float(high)) for low, high in np.nanpercentile(scores, [2.5, 97.5], axis=0).T]
+
+
+def _refitted_scores(
+    metrics: Sequence[Metric],
+    model: Model,
+    X: FloatArray,
+    y: FloatArray,
+    splits: Splits,
+    blocks: IntArray,
+    seed: int,
+    replicates: range,
+) -> FloatArray:
+    """Return the pooled scores of each resample under each of its splits, shape (replicate, split, metric)."""
+    counts = resample_counts(blocks, seed, replicates)
+    weights = counts[:, splits.person]
+    labels = np.broadcast_to(y, weights.shape)
+    predictions = np.stack(
+        [
+            model.out_of_fold(X, labels, folds, weights, splits.person)
+            for folds in resample_folds(counts, splits, seed, replicates)
+        ]
+    )
+    return np.stack([metric(y, predictions, weights) for metric in metrics]).T
+
+
+def refitted_intervals(
+    metrics: Sequence[Metric],
+    model: Model,
+    X: ArrayLike,
+    y: ArrayLike,
+    splits: Splits,
+    predictions: FloatArray,
+    resamples: int = 2000,
+    seed: int = 42,
+) -> list[Interval]:
+    """Return a normal interval around each metric's pooled score of the out-of-fold `predictions` (repeat, case).
+
+    Each resample of people is cross-validated twice, on different splits. What the two scores share is the variance
+    from sampling people; what they do not is the variance from splitting, which the repeats divide.
+    """
+    values, labels = np.asarray(X, np.float64), np.asarray(y, np.float64)
+    blocks = splits.resampling_blocks(model.regression)
+    job = partial(_refitted_scores, metrics, model, values, labels, splits, blocks, seed)
+    seconds = model.seconds(values, labels, splits.person) * 2 * splits.count
+    scores = run_replicates(job, resamples, "Resamples", seconds, 2 * len(labels))
+    first, second = scores[:, 0], scores[:, -1]
+    splitting = np.nanmean((first - second) ** 2, axis=0) / 2
+    sampling = np.maximum(np.nanvar((first + second) / 2, axis=0, ddof=1) - splitting / 2, 0)
+    reach = 1.96 * np.sqrt(VARIANCE_SHARE * (sampling + splitting / splits.repeats))
+    return [_around_pooled(metric, labels, predictions, half) for metric, half in zip(metrics, reach, strict=True)]
+
+
+def corrected_t_interval(metric: Metric, y: FloatArray, splits: Splits, predictions: FloatArray) -> Interval | None:
+    """Return an interval from the spread of the folds' scores, for models too slow to refit. None if they are equal."""
+    from scipy.special import stdtrit
+
+    scores = metric(y, predictions, groups=splits.folds)
+    scores = scores[np.isfinite(scores)]
+    error = corrected_error(scores, splits.test_to_train)
+    return None if np.isnan(error) else _around_pooled(metric, y, predictions, stdtrit(len(scores) - 1, 0.975) * error)
+
+
+def _around_pooled(metric: Metric, y: FloatArray, predictions: FloatArray, reach: float) -> Interval:
+    low, high = np.clip(metric(y, predictions).mean() + np.array([-reach, reach]), *RANGES[metric])
+    return float(low), float(high)

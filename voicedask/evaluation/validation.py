@@ -1,0 +1,86 @@
+"""Cross-validation of any model, and what a model must offer for it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voicedask.arrays import FloatArray, IntArray
+from voicedask.evaluation.metrics import Metric, auc, ccc
+from voicedask.evaluation.splits import Splits
+
+
+class Model(Protocol):
+    """Everything that is learned from several people, from imputation to tuning."""
+
+    @property
+    def regression(self) -> bool: ...
+
+    def out_of_fold(
+        self, X: FloatArray, y: FloatArray, folds: IntArray, weights: FloatArray, person: IntArray
+    ) -> FloatArray:
+        """Predict each case from the other folds, for a batch of cross-validations of `X` (case, feature).
+
+        `y`, `folds`, `weights` and the result are (run, case). A whole-number weight is that many copies of a case.
+        Cases in no fold get NaN, and those of weight zero may.
+        """
+
+    def seconds(self, X: FloatArray, y: FloatArray, person: IntArray) -> float:
+        """Return roughly how long one fit takes, to size tasks and warn of long runs."""
+
+
+def headline_metric(model: Model) -> Metric:
+    """Return the score that tests and intervals are about: the AUC, or the CCC in regression."""
+    return ccc if model.regression else auc
+
+
+def mean_over_folds(scores: FloatArray) -> FloatArray:
+    """Average (..., repeat, fold) scores over the folds where they are defined; NaN where none is."""
+    defined = np.isfinite(scores).sum(axis=(-2, -1))
+    return np.nansum(scores, axis=(-2, -1)) / np.where(defined > 0, defined, np.nan)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Out-of-fold predictions and their AUCs (CCCs in regression)."""
+
+    predictions: FloatArray  # (repeat, case); NaN for cases that only train
+    fold_scores: FloatArray  # (repeat, fold); NaN for a fold with one class
+    repeat_scores: FloatArray  # (repeat,): of one repeat's predictions together
+
+    @property
+    def mean(self) -> float:
+        """The mean over folds: the statistic of the permutation test."""
+        return float(mean_over_folds(self.fold_scores))
+
+    @property
+    def pooled(self) -> float:
+        """The mean over repeats of each one's pooled score: the centre of the interval."""
+        return float(self.repeat_scores.mean())
+
+
+def cross_validate(model: Model, X: ArrayLike, y: ArrayLike, splits: Splits) -> Validation:
+    """Cross-validate `model` on `X` (case, feature), NaN where missing, and `y` (case,)."""
+    labels = np.broadcast_to(np.asarray(y, np.float64), splits.folds.shape)
+    predictions = model.out_of_fold(
+        np.asarray(X, np.float64), labels, splits.folds, np.ones(labels.shape), splits.person
+    )
+    metric = headline_metric(model)
+    return Validation(predictions, metric(labels, predictions, groups=splits.folds), metric(labels, predictions))
+
+
+@dataclass(frozen=True)
+class FixedPredictions:
+    """Stands in for a model that was fitted once, on other people, so that a test moves labels and refits nothing."""
+
+    predictions: FloatArray  # (case,)
+    regression: bool
+
+    def out_of_fold(
+        self, X: FloatArray, y: FloatArray, folds: IntArray, weights: FloatArray, person: IntArray
+    ) -> FloatArray:
+        return np.broadcast_to(self.predictions, y.shape)
+
+    def seconds(self, X: FloatArray, y: FloatArray, person: IntArray) -> float:
+        return 1e-7 * len(y)

@@ -11,21 +11,33 @@ class Labels:
     """Labels"""
 
     labels: tuple[str, ...] = option(
-        (), "A table of labels, questionnaires or demographics (CSV, TSV, xlsx, Parquet). Several are joined by id.", metavar="FILE", path=True
+        (),
+        "A table of labels, questionnaires or demographics (CSV, TSV, xlsx, Parquet). Several are joined by id.",
+        metavar="FILE",
+        path=True,
     )
-    id: str | None = option(None, "The column that identifies the person, where its name is not a usual one.", metavar="COL")
+    id: str | None = option(
+        None, "The column that identifies the person, where its name is not a usual one.", metavar="COL"
+    )
     target: str | None = option(None, "The column to predict, or one of PHQ-8, PHQ-9 and GAD-7.", metavar="COL")
     positive: str | None = option(None, "The target's positive class, unless that is 1 or yes.", metavar="VALUE")
     cutoff: float | None = option(None, "Scores from this one up are positive. 10 for PHQ-8, PHQ-9 and GAD-7.")
     ignore: tuple[str, ...] = option((), "A column to use neither as a feature nor as a confound.", metavar="COL")
     where: tuple[str, ...] = option(
-        (), "Keep the recordings and label rows with this value. Repeat a column to allow several values.", metavar="COL=VALUE"
+        (),
+        "Keep the recordings and label rows with this value. Repeat a column to allow several values.",
+        metavar="COL=VALUE",
     )
     visit: str | None = option(
-        None, "Score each visit: the column that names or dates it, or RECORDINGS_COL=LABELS_COL where the two differ.", metavar="COL"
+        None,
+        "Score each visit: the column that names or dates it, or RECORDINGS_COL=LABELS_COL where the two differ.",
+        metavar="COL",
     )
     window: float | None = option(
-        None, "With --visit: give each recording the nearest questionnaire within this many days.", minimum=0, metavar="DAYS"
+        None,
+        "With --visit: give each recording the nearest questionnaire within this many days.",
+        minimum=0,
+        metavar="DAYS",
     )
     date_order: Literal["day-first", "month-first"] | None = option(None, "How to read dates such as 01/02/2024.")
     average_scores: bool = option(False, "Average the scores of a person, or of a visit, that has several.")

@@ -1,0 +1,88 @@
+import io
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from voicedask.errors import InputError
+from voicedask.readers.tables import id_column, numbers, parse_numbers, read_table
+
+CLEAN = {"id": ["0306", "0457"], "note": ["a, b; c", ""], "score": ["12", "3"]}
+SAVED = {
+    "plain": 'id,note,score\n0306,"a, b; c",12\n0457,,3\n',
+    "byte order mark and CRLF": '\ufeffid,note,score\r\n0306,"a, b; c",12\r\n0457,,3',
+    "semicolons": 'sep=;\nid;note;score\n0306;"a, b; c";12\n0457;;3\n',
+    "tabs and padding": "id \tnote\t score\n 0306\ta, b; c\t12\xa0\n0457\t\t3\n",
+    "title and empty rows": 'Mood study, wave 1\n\nid,note,score,,\n0306,"a, b; c",12,,\n,,,,\n\n0457,,3\n,,,,\n',
+    "appended, with totals": 'id,note,score\n0306,"a, b; c",12\nid,note,score\n# checked\n0457,,3\nTotal,,15\n',
+    "Qualtrics": 'id,note,score\nYour id,Any notes?,Score\n"{""ImportId"":""1""}",x,y\n0306,"a, b; c",12\n0457,,3\n',
+}
+
+
+def table_of(tmp_path, content, name="labels.csv"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(str(tmp_path / name))
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_ways_of_saving_give_the_same_cells(tmp_path, way):
+    assert table_of(tmp_path, SAVED[way]).to_dict("list") == CLEAN
+
+
+def test_rows_keep_their_spreadsheet_numbers(tmp_path):
+    table = table_of(tmp_path, 'Title\nid,note,score\n1,"two\nlines",4\n\n2\n3,x,high\n')
+    assert table["id"].to_dict() == {3: "1", 5: "2", 6: "3"}
+    with pytest.raises(InputError, match=r"labels.csv, row 6, column 'score': 'high'"):
+        numbers(table, "score")
+
+
+def test_a_workbook_is_read_from_the_sheet_with_ids(tmp_path):
+    book = io.BytesIO()
+    with pd.ExcelWriter(book) as writer:
+        pd.DataFrame({"About": ["Wave 1"]}).to_excel(writer, sheet_name="Read me", index=False)
+        people = pd.DataFrame({"Participant ID": [306, "0457"], "seen": [date(2024, 2, 1), None], "x": [1.5, 2.0]})
+        people.to_excel(writer, sheet_name="Data", index=False, startrow=2)
+    table = table_of(tmp_path, book.getvalue(), "labels.xlsx")
+    assert table.to_dict("list") == {"Participant ID": ["306", "0457"], "seen": ["2024-02-01", ""], "x": ["1.5", "2"]}
+    assert list(table.index) == [4, 5]
+    assert id_column(table) == "Participant ID"
+
+
+def test_parquet_numbers_survive_exactly(tmp_path):
+    stored = pd.DataFrame({"id": ["01", "02", "03"], "x": [np.pi * 1e-30, np.nan, 1 / 3]})
+    table = table_of(tmp_path, stored.to_parquet(), "features.parquet")
+    np.testing.assert_array_equal(numbers(table, "x"), stored["x"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["3.38e-005", "-Inf", "NA", ""], [3.38e-5, -np.inf, np.nan, np.nan]),
+        (["1,5", "1,234", "1.234,5", "\u22122"], [1.5, 1.234, 1234.5, -2]),
+        (["1.5", "1,234", "12 000"], [1.5, 1234, 12000]),
+        (["1,234", "7"], [np.nan, 7]),  # could be either
+        (["1.5", "2,5"], [1.5, np.nan]),
+    ],
+)
+def test_numbers_follow_their_column(cells, expected):
+    np.testing.assert_array_equal(parse_numbers(pd.Series(cells)), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("id,score\n", "no rows below"),
+        ("id,score\n1,2\n3,4,5\n", "row 3 has 3 cells"),
+        ("id,a,b\n1,2,3\n4,5", "cut off"),
+        ('id,a,b\n1,"x,3\n4,5,6\n', "row 2: a quote"),
+        ('id,a\n1,"x\n4,5\n', "row 2: a quote"),
+        ("id,score,score\n1,2,3\n", "more than one column called 'score'"),
+        ("id,name\n1,José\n".encode("cp1252"), "not UTF-8"),
+        ("id,name\n1,a\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_faulty_files_are_named_with_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=f"labels.csv.*{message}"):
+        table_of(tmp_path, content)

@@ -1,0 +1,73 @@
+"""Age, sex, income and site, under one name and spelling whatever the survey called them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from voicedask.errors import InputError
+from voicedask.readers.tables import column_key, find_column, is_missing, listed, parse_numbers
+
+DEMOGRAPHICS = {
+    "age": ("age", "age_years", "age_yrs", "age_in_years", "participant_age", "age_at_baseline"),
+    "sex": ("sex", "sex_at_birth", "sex_assigned_at_birth", "biological_sex", "participant_sex", "gender"),
+    "income": ("income", "personal_income", "household_income", "personal_income_usd", "personal_income_gbp"),
+    "site": ("site", "site_id", "study_site", "centre", "center", "clinic", "redcap_data_access_group"),
+}
+OLDEST = 120
+_SEXES = dict.fromkeys(("f", "w", "woman", "women"), "female") | dict.fromkeys(("m", "man", "men"), "male")
+_WITHHELD = r"(?i)prefer not|rather not|decline|refuse|not (?:specified|stated|reported)|unknown|don.t know"
+_AMOUNT = re.compile(r"(\d+(?:[,. ]\d{3}(?!\d))*)([.,]\d+)?\s*(k\b)?", re.IGNORECASE)
+
+
+def demographic_name(column: str) -> str | None:
+    """Return "age", "sex", "income" or "site" if that is what a column of this name holds."""
+    key = column_key(column)
+    return next((name for name, spellings in DEMOGRAPHICS.items() if key in map(column_key, spellings)), None)
+
+
+def find_covariate(covariates: pd.DataFrame, name: str) -> str:
+    """Return the column of `covariates` that a user means by `name`: `Gender` finds `sex`."""
+    found = find_column(covariates, name, demographic_name(name) or name)
+    if found is None:
+        usable = f"Choose from {listed(covariates.columns, 12)}" if covariates.shape[1] else "Add it with --labels"
+        raise InputError(f"The labels have no column {name!r} beside the target and the ids. {usable}.")
+    return found
+
+
+def read_covariate(name: str, cells: pd.Series) -> pd.Series:
+    """Return a label column as floats where it holds quantities and as text otherwise, NaN where missing."""
+    cells = cells.mask(is_missing(cells) | cells.str.contains(_WITHHELD, na=False))
+    if name == "sex":
+        return sex_words(cells)
+    if name == "site":
+        return cells.groupby(cells.str.casefold()).transform("first")
+    if name == "income":
+        return _amounts(cells)
+    values = parse_numbers(cells, decimal_comma=True)
+    if name == "age":
+        values = values.fillna(_amounts(cells[values.isna()]))
+        return values.where(values.between(0, OLDEST))  # 999 and -99 stand for no answer
+    return values if values.notna().equals(cells.notna()) else cells
+
+
+def sex_words(cells: pd.Series) -> pd.Series:
+    """Return spellings of female and male as those words. Other words, and numeric codes, stay categories of their own."""
+    return cells.str.casefold().str.removesuffix(".0").replace(_SEXES)
+
+
+def _amounts(cells: pd.Series) -> pd.Series:
+    return cells.map({cell: _amount(cell) for cell in cells.dropna().unique()}).astype(float)
+
+
+def _amount(text: str) -> float:
+    """Return a number, or the middle of a range such as "$20,000 - $29,999". "Under x" is x / 2, "x or more" is x."""
+    found = _AMOUNT.findall(text)
+    if not 1 <= len(found) <= 2 or text.startswith("-"):
+        return np.nan
+    ends = [float(re.sub(r"\D", "", whole) + fraction.replace(",", ".")) for whole, fraction, _ in found]
+    if any(thousands for *_, thousands in found):
+        ends = [end * 1000 if end < 1000 else end for end in ends]
+    if len(ends) == 1 and re.search(r"(?i)less|under|below|up to|<", text):
+        ends.append(0)
+    return float(np.mean(ends))

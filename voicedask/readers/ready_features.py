@@ -1,0 +1,138 @@
+"""A table of features that another tool extracted, with one or many rows per person."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from upath import UPath
+
+from voicedask.errors import InputError
+from voicedask.readers.demographics import demographic_name
+from voicedask.readers.files import File
+from voicedask.readers.questionnaires import QUESTIONNAIRES, is_questionnaire_column, item_columns
+from voicedask.readers.selection import conditions
+from voicedask.readers.tables import (
+    ID_NAMES,
+    column_key,
+    find_column,
+    id_column,
+    is_missing,
+    listed,
+    numbers,
+    parse_numbers,
+    read_table,
+    source_of,
+)
+from voicedask.readers.visits import visit_columns
+from voicedask.settings.labels import Labels
+
+_FILE_NAMES = ("filename", "file", "path", "name", "Source (A)", "recording", "utterance")
+_IDS = {column_key(name) for name in (*ID_NAMES, *_FILE_NAMES, "index", "row", "row_number", "no")}
+_ID_SUFFIX = re.compile(r"(?i:(^|[\W_])(id|idx|index_level_\d+_*))$|[a-z]I[dD]$|^Unnamed: \d+$|^(level_0|\.\.\.1)$")
+# Whole names only: LIWC has categories called time, male, number and work.
+_BOOKKEEPING = {
+    *("label", "labels", "target", "class", "group", "status", "diagnosis", "outcome", "condition", "severity"),
+    *("depressed", "depression", "anxious", "anxiety", "split", "fold", "visit", "session", "task", "device"),
+    *("segment", "frametime", "frameindex", "start", "end", "date", "timestamp", "redcaprepeatinstance"),
+}
+_FEWEST_ROWS_TO_COUNT = 10  # fewer whole numbers may rise by chance
+
+
+def read_ready_features(
+    path: File | UPath | str, settings: Labels, confounds: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Return a table's recordings, its features (recording, feature), and notes on the columns that are not features.
+
+    The recordings have `recording`, `participant` and, as text, every column that is not a feature.
+    """
+    table = read_table(path, [name for name in (settings.id, settings.target, "filename") if name])
+    identifier = _id_column(table, settings)
+    people = _people(table, identifier)
+    roles = _named_roles(table, settings, confounds) | {identifier: "ids"}
+    features, faults = {}, []
+    for column in table.columns:
+        role = roles.get(column) or _role_by_name(column)
+        if role is None:
+            try:
+                features[column], role = _measurements(table, column)
+            except InputError as error:
+                faults.append(str(error))
+        if role:
+            roles[column] = role
+    if faults:
+        more = [f"{len(faults) - 10} more columns have such cells."] if len(faults) > 10 else []
+        raise InputError("\n".join([*faults[:10], *more, "To leave a column out, give --ignore COLUMN."]))
+    values = pd.DataFrame({column: values for column, values in features.items() if column not in roles})
+    aside = [column for column in table.columns if column in roles]
+    if values.empty:
+        raise InputError(f"{source_of(table)} has no column of speech features, only {listed(aside, 12)}.")
+    others = table[[column for column in aside if column not in (identifier, "participant", "recording")]]
+    names = people + "/" + (people.groupby(people).cumcount() + 1).astype(str)
+    recordings = others.assign(recording=names if people.duplicated().any() else people, participant=people)
+    notes = [
+        f"Not used as features ({role}): {listed(column for column in aside if roles[column] == role)}."
+        for role in dict.fromkeys(roles[column] for column in aside)
+    ]
+    values.index = recordings.index
+    return recordings[["recording", "participant", *others.columns]], values, notes
+
+
+def _id_column(table: pd.DataFrame, settings: Labels) -> str:
+    """Return the id column. File names serve only where label files say which of them are people."""
+    if settings.labels and (found := find_column(table, *filter(None, [settings.id]), *ID_NAMES, *_FILE_NAMES)):
+        return found
+    return id_column(table, settings.id)
+
+
+def _people(table: pd.DataFrame, identifier: str) -> pd.Series:
+    people = table[identifier]
+    if (nameless := people == "").any():
+        raise InputError(
+            f"{source_of(table)} has no id in column {identifier!r}, row {listed(table.index[nameless])}. "
+            "Fill in whose features these are, or remove the rows."
+        )
+    if identifier == find_column(table, *_FILE_NAMES):
+        return people.str.strip("'").str.replace(r"^.*[/\\]|\.[A-Za-z]\w{1,3}$", "", regex=True)
+    return people
+
+
+def _named_roles(table: pd.DataFrame, settings: Labels, confounds: Sequence[str]) -> dict[str, str]:
+    """Return the columns to which the user, or a questionnaire's wording, gives another part to play."""
+    named = {
+        "ignored": settings.ignore,
+        "confounds": confounds,
+        "selection": [*conditions(settings.where), *(visit_columns(settings.visit) if settings.visit else ())],
+        "target": [settings.target] if settings.target else [],
+    }
+    roles = {found: role for role, names in named.items() for name in names if (found := find_column(table, name))}
+    if table.attrs["questions"]:
+        roles |= {item: "questionnaires" for scale in QUESTIONNAIRES.values() for item in item_columns(table, scale)}
+    return roles
+
+
+def _role_by_name(column: str) -> str | None:
+    key = column_key(column)
+    if key in _IDS or _ID_SUFFIX.search(column):
+        return "ids"
+    if is_questionnaire_column(column):
+        return "questionnaires"
+    if demographic_name(column):
+        return "demographics"
+    return "labels and bookkeeping" if key in _BOOKKEEPING else None
+
+
+def _measurements(table: pd.DataFrame, column: str) -> tuple[np.ndarray, str | None]:
+    """Return a column's finite numbers, and why it is no feature if it is none."""
+    cells = table[column]
+    values = parse_numbers(cells, table.attrs["decimal_comma"]).to_numpy()
+    if (unread := np.isnan(values)).any():
+        words = cells[unread & ~is_missing(cells)]
+        # One stray word in a column of numbers is a fault to name, not a reason to drop the feature.
+        if np.count_nonzero(~words.str.fullmatch(r"[-+.,\d]*\d,\d+%?|[-+.\d]+ ?%")) > np.count_nonzero(~unread):
+            return values, "text"
+        if numbers(table, column).isna().all():
+            return values, "empty"
+    if len(values) >= _FEWEST_ROWS_TO_COUNT and (values % 1 == 0).all() and (np.diff(values) > 0).all():
+        return values, "row numbers"
+    return np.where(np.isfinite(values), values, np.nan), None

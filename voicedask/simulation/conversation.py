@@ -10,7 +10,7 @@ PROMPTS = ("how has your week been", "tell me more about that", "what do you do 
 WORDS = (
     "i we you my the a and but so it that was have think feel know like really just not never always um uh "
     "work home family friends school sleep night day time good hard tired happy worried fine"
-).split()
+)
 MARKUP = ("<laughter>", "<sigh>", "xxx", "[syncing]", "people <peop>")
 
 
@@ -42,7 +42,7 @@ def simulate_turns(seconds: float, rng: np.random.Generator) -> list[Turn]:
 def _answer(seconds: float, may_be_lost: bool, rng: np.random.Generator) -> str:
     if may_be_lost and rng.random() < 0.04:
         return str(rng.choice([SCRUBBED, ""]))
-    words = list(rng.choice(WORDS, 1 + int(2.5 * seconds)))
+    words = list(rng.choice(WORDS.split(), 1 + int(2.5 * seconds)))
     if rng.random() < 0.2:
         words.insert(rng.integers(len(words)), rng.choice(MARKUP))
     return " ".join(words)

@@ -5,6 +5,9 @@ from voicedask.settings.options import option
 
 FrameChoice = Literal["participant", "voiced", "all"]
 
+# The recurrence paper's Table 2.
+PAPER_FAMILIES = ("recurrence", "instability", "entropy", "static", "forecastability", "hurst", "determinism")
+
 
 @dataclass(frozen=True)
 class Features:
@@ -19,8 +22,16 @@ class Features:
     families: tuple[str, ...] = option(
         ("recurrence",),
         "Feature families; join them with + for a union.",
-        defaults={"screening": ("acoustic", "linguistic")},
+        defaults={"screening": ("acoustic", "linguistic"), "compare": PAPER_FAMILIES},
         metavar="A,B",
         commas=True,
     )
     radius: float = option(0.2, "Frames recur within this many standard deviations.", minimum=0)
+    dimension: int = option(1, "Embedding dimension of the rqa family.", minimum=1, maximum=100)
+    delay: int = option(1, "Frames between the coordinates of the rqa family's embedding.", minimum=1)
+    metric: Literal["chebyshev", "euclidean"] = option("chebyshev", "Distance between the rqa family's vectors.")
+    theiler: int = option(1, "The rqa family's diagonal lines leave out pairs fewer frames apart than this.", minimum=0)
+    min_line: int = option(2, "The shortest line that the rqa family counts.", minimum=1)
+    scales: tuple[int, ...] = option(
+        (1,), "Measure the rqa family on means of this many frames.", minimum=1, metavar="1,2,4", commas=True
+    )

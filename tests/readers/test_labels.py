@@ -227,7 +227,7 @@ def test_qualtrics_items_are_found_by_their_questions(join):
     ("name", "cells", "expected"),
     [
         ("income", ["$20,000 - $29,000", "Less than £10,000", "150k+", "40-50k"], [24500, 5000, 150000, 45000]),
-        ("income", ["35000.50", "Prefer not to say", "-99"], [35000.5, np.nan, np.nan]),
+        ("income", ["3.5e4", "25.000", "Prefer not to say", "-99", "#DIV/0!"], [35000, 25000, np.nan, np.nan, np.nan]),
         ("age", ["25-34", "41 years", "999", "-99", "30,5"], [29.5, 41, np.nan, np.nan, 30.5]),
         ("sex", ["F", "Man", "Non-binary", "Prefer not to say"], ["female", "male", "non-binary", np.nan]),
         ("site", ["1", "Leeds", "leeds"], ["1", "Leeds", "Leeds"]),

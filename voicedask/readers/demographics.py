@@ -1,6 +1,7 @@
 """Age, sex, income and site, under one name and spelling whatever the survey called them."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ DEMOGRAPHICS = {
     "income": ("income", "personal_income", "household_income", "personal_income_usd", "personal_income_gbp"),
     "site": ("site", "site_id", "study_site", "centre", "center", "clinic", "redcap_data_access_group"),
 }
+_BY_KEY = {column_key(spelling): name for name, spellings in DEMOGRAPHICS.items() for spelling in spellings}
 OLDEST = 120
 _SEXES = dict.fromkeys(("f", "w", "woman", "women"), "female") | dict.fromkeys(("m", "man", "men"), "male")
 _WITHHELD = r"(?i)prefer not|rather not|decline|refuse|not (?:specified|stated|reported)|unknown|don.t know"
@@ -22,8 +24,7 @@ _AMOUNT = re.compile(r"(\d+(?:[,. ]\d{3}(?!\d))*)([.,]\d+)?\s*(k\b)?", re.IGNORE
 
 def demographic_name(column: str) -> str | None:
     """Return "age", "sex", "income" or "site" if that is what a column of this name holds."""
-    key = column_key(column)
-    return next((name for name, spellings in DEMOGRAPHICS.items() if key in map(column_key, spellings)), None)
+    return _BY_KEY.get(column_key(column))
 
 
 def find_covariate(covariates: pd.DataFrame, name: str) -> str:
@@ -44,26 +45,29 @@ def read_covariate(name: str, cells: pd.Series) -> pd.Series:
         return cells.groupby(cells.str.casefold()).transform("first")
     if name == "income":
         return _amounts(cells)
-    values = parse_numbers(cells, decimal_comma=True)
     if name == "age":
-        values = values.fillna(_amounts(cells[values.isna()]))
-        return values.where(values.between(0, OLDEST))  # 999 and -99 stand for no answer
+        return _amounts(cells).where(lambda age: age <= OLDEST)  # 999 stands for no answer
+    values = parse_numbers(cells, decimal_comma=True)
     return values if values.notna().equals(cells.notna()) else cells
 
 
 def sex_words(cells: pd.Series) -> pd.Series:
-    """Return spellings of female and male as those words. Other words, and numeric codes, stay categories of their own."""
+    """Return spellings of female and male as those words. Other words and numeric codes stay as they are."""
     return cells.str.casefold().str.removesuffix(".0").replace(_SEXES)
 
 
 def _amounts(cells: pd.Series) -> pd.Series:
-    return cells.map({cell: _amount(cell) for cell in cells.dropna().unique()}).astype(float)
+    plain = parse_numbers(cells.mask(cells.str.fullmatch(r"[1-9]\d{0,2}\.000")))  # 25.000 is not 25
+    worded = cells[plain.isna()].dropna().unique()
+    amounts = plain.fillna(cells.map({cell: _amount(normalize("NFKC", cell)) for cell in worded}).astype(float))
+    return amounts.where(amounts.between(0, np.inf, inclusive="left"))
 
 
 def _amount(text: str) -> float:
     """Return a number, or the middle of a range such as "$20,000 - $29,999". "Under x" is x / 2, "x or more" is x."""
     found = _AMOUNT.findall(text)
-    if not 1 <= len(found) <= 2 or text.startswith("-"):
+    is_range = len(found) == 2 and re.search(r"[-\u2013\u2014]|to|and|but", text)
+    if not (len(found) == 1 or is_range) or text.startswith(("-", "#")):
         return np.nan
     ends = [float(re.sub(r"\D", "", whole) + fraction.replace(",", ".")) for whole, fraction, _ in found]
     if any(thousands for *_, thousands in found):

@@ -250,8 +250,8 @@ def _nobody_message(rows: pd.DataFrame, tables: list[pd.DataFrame]) -> str:
     if len(others) and not others["participant"].isin(spoken["participant"].unique()).any():
         return (
             f"No id in {', '.join(map(source_of, tables[1:]))} belongs to a recording. The labels have ids such as "
-            f"{listed(others['participant'].unique(), 3)}, and the recordings {listed(spoken['participant'].unique(), 3)}. "
-            "Spell them alike, or name the right column with --id."
+            f"{listed(others['participant'].unique(), 3)}, and the recordings "
+            f"{listed(spoken['participant'].unique(), 3)}. Spell them alike, or name the right column with --id."
         )
     counts = ", ".join(f"{count} ({reason})" for reason, count in spoken["reason"].value_counts().items())
     return f"Every recording was left out: {counts}. Check --target, --where, --visit and --window."

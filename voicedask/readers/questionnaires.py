@@ -102,7 +102,7 @@ def questionnaire_scores(
 ) -> tuple[pd.Series, list[str]] | None:
     """Return each row's score (NaN where it has none) and notes on how it was reached; None if the scale is absent.
 
-    A recorded total is taken as it is. Otherwise items are summed, and a single missing item takes the mean of the rest.
+    A recorded total is taken as it is. Otherwise items are summed, and one missing item takes the mean of the rest.
     """
     items, total = item_columns(table, scale), total_column(table, scale)
     if not items and total is None:

@@ -35,6 +35,7 @@ _BOOKKEEPING = {
     *("label", "labels", "target", "class", "group", "status", "diagnosis", "outcome", "condition", "severity"),
     *("depressed", "depression", "anxious", "anxiety", "split", "fold", "visit", "session", "task", "device"),
     *("segment", "frametime", "frameindex", "start", "end", "date", "timestamp", "redcaprepeatinstance"),
+    *("duration", "durations", "recordinglength", "samplerate"),
 }
 _FEWEST_ROWS_TO_COUNT = 10  # fewer whole numbers may rise by chance
 
@@ -48,6 +49,11 @@ def read_ready_features(
     """
     table = read_table(path, [name for name in (settings.id, settings.target, "filename") if name])
     identifier = _id_column(table, settings)
+    notes = []
+    # openSMILE appends to its summary file, so a rerun repeats rows.
+    if table.columns[0] == "name" and (rerun := table.duplicated()).any():
+        notes.append(f"{rerun.sum()} rows that were written twice were used once.")
+        table = table[~rerun]
     people = _people(table, identifier)
     roles = _named_roles(table, settings, confounds) | {identifier: "ids"}
     features, faults = {}, []
@@ -70,7 +76,7 @@ def read_ready_features(
     others = table[[column for column in aside if column not in (identifier, "participant", "recording")]]
     names = people + "/" + (people.groupby(people).cumcount() + 1).astype(str)
     recordings = others.assign(recording=names if people.duplicated().any() else people, participant=people)
-    notes = [
+    notes += [
         f"Not used as features ({role}): {listed(column for column in aside if roles[column] == role)}."
         for role in dict.fromkeys(roles[column] for column in aside)
     ]

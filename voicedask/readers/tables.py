@@ -143,7 +143,7 @@ def _floats(cells: pd.Series) -> np.ndarray:
 
 def _header_row(head: list[list[str]], expected: set[str]) -> tuple[int, bool]:
     """Return the header's position among the first rows, and whether it holds an expected name."""
-    filled = [0 if not row or row[0].startswith("# ") else sum(bool(cell.strip()) for cell in row) for row in head]
+    filled = [0 if not row or row[0].startswith("# ") else len(row) - [*map(str.strip, row)].count("") for row in head]
     wide = [position for position, count in enumerate(filled) if count > 1 or count == max(filled)]
     for position in wide:
         if 2 * filled[position] >= max(filled) and not expected.isdisjoint(map(column_key, head[position])):
@@ -250,10 +250,10 @@ def _workbook_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[st
 
 
 def _parquet_cells(data: bytes, name: str) -> tuple[list[str], pa.Table]:
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
     try:
-        stored = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
+        stored = ParquetFile(pa.BufferReader(data)).read()
         columns = [pc.cast(column, pa.large_string()).fill_null("") for column in stored.columns]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{name} is not a Parquet table of numbers and text ({error}). Save it again.") from error

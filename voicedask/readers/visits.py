@@ -11,6 +11,7 @@ from voicedask.errors import InputError
 from voicedask.readers.tables import find_column, is_missing, listed, numbers, parse_numbers, source_of
 from voicedask.settings.labels import Labels
 
+_ISO = r"\d{4}-\d\d-\d\d"
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))(?:[ T].*)?")
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)(?:[ T,].*)?")
 _MONTH_NAME = re.compile(
@@ -44,12 +45,21 @@ def table_visits(tables: Sequence[pd.DataFrame], settings: Labels) -> list[pd.Se
         raise InputError(
             f"--visit: no label file has a column {of_labels!r}. Name both, as in --visit {of_recordings}=LABELS_COL."
         )
-    return [
+    visits = [
         _read_visits(table, column, settings.date_order, settings.window is not None)
         if column
         else pd.Series(index=table.index, dtype=str)
         for table, column in zip(tables, columns, strict=True)
     ]
+    is_date = {
+        source_of(table): named.str.fullmatch(_ISO).any()
+        for table, named, column in zip(tables, visits, columns, strict=True)
+        if column
+    }
+    if len(set(is_date.values())) > 1:
+        undated = next(source for source, dated in is_date.items() if not dated)
+        raise InputError(f"--visit: {undated} has no dates where another table has. Write them as 2024-01-31 in both.")
+    return visits
 
 
 def _read_visits(table: pd.DataFrame, column: str, date_order: str | None, dated: bool) -> pd.Series:
@@ -72,7 +82,7 @@ def _read_visits(table: pd.DataFrame, column: str, date_order: str | None, dated
 
 def visit_times(visits: pd.Series) -> pd.Series:
     """Return visits in days, where they are dates or numbers; otherwise NaN."""
-    dates = pd.to_datetime(visits.where(visits.str.fullmatch(r"\d{4}-\d\d-\d\d")), format="%Y-%m-%d")
+    dates = pd.to_datetime(visits.where(visits.str.fullmatch(_ISO)), format="%Y-%m-%d")
     return ((dates - pd.Timestamp(0)) / pd.Timedelta(days=1)).fillna(parse_numbers(visits))
 
 

@@ -28,6 +28,9 @@ class Labels:
         "Keep the recordings and label rows with this value. Repeat a column to allow several values.",
         metavar="COL=VALUE",
     )
+    subgroups: tuple[str, ...] = option(
+        (), "Also score each value of this label column, as is done for sex and site.", metavar="COL", commas=True
+    )
     visit: str | None = option(
         None,
         "Score each visit: the column that names or dates it, or RECORDINGS_COL=LABELS_COL where the two differ.",

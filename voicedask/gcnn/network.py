@@ -22,13 +22,12 @@ SIZES = {
     "paper": Widths(graph=(64, 128, 256, 512), dense=(4096, 1024, 256)),
     "small": Widths(graph=(8, 8, 8, 8), dense=(128, 64, 32)),
 }
+MOMENTS = ("exp_avg", "exp_avg_sq")  # Adam's, by the names that a checkpoint gives them
 
 Layer = Callable[[Tensor, Tensor, Tensor, Tensor, float], Tensor]
 
 
-def graph_layer(
-    x: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor, dropout: float
-) -> Tensor:
+def graph_layer(x: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor, dropout: float) -> Tensor:
     """Return `dropout(relu(bias[f] + sum over j, c of weight[j, c, f] * x[neighbours[i, j], c]))`.
 
     `x` is (frame, node, feature) and `weight` is (rank, feature in, feature out). `neighbours` is
@@ -46,9 +45,8 @@ def graph_layer(
 class Network(nn.Module):
     """Four graph layers that share one neighbour table, then four dense layers.
 
-    `neighbours` is (node, rank), or (graph, node, rank) for a graph per group of speakers. With
-    `attention`, a last output scores how far each frame should count in its bag. Weights are
-    drawn from torch's global generator.
+    `neighbours` is (node, rank), or (graph, node, rank) for a graph per group of speakers. `outputs`
+    counts the classes' logits and any attention scores. Weights come from torch's global generator.
     """
 
     neighbours: Tensor
@@ -57,22 +55,18 @@ class Network(nn.Module):
         self,
         neighbours: IntArray | Tensor,
         size: str = "paper",
-        classes: int = 2,
-        *,
-        attention: bool = False,
+        outputs: int = 2,
         dropout: float = 0.1,
     ) -> None:
         super().__init__()
         nodes, ranks = neighbours.shape[-2:]
         widths = SIZES[size]
-        self.classes, self.dropout = classes, dropout
+        self.outputs, self.dropout = outputs, dropout
         tables = torch.tensor(neighbours.tolist(), dtype=torch.int64)
         self.register_buffer("neighbours", tables.reshape(-1, nodes, ranks))
-        self.kernels = nn.ParameterList(
-            torch.empty(ranks, *shape) for shape in pairwise((1, *widths.graph))
-        )
+        self.kernels = nn.ParameterList(torch.empty(ranks, *shape) for shape in pairwise((1, *widths.graph)))
         self.biases = nn.ParameterList(torch.zeros(width) for width in widths.graph)
-        units = (nodes * widths.graph[-1], *widths.dense, classes + attention)
+        units = (nodes * widths.graph[-1], *widths.dense, outputs)
         dense = [nn.Linear(*shape) for shape in pairwise(units)]
         self.dense = nn.ModuleList(dense)
         # He's scale keeps the signal's size through seven rectified layers.
@@ -83,10 +77,8 @@ class Network(nn.Module):
         for linear in dense:
             nn.init.zeros_(linear.bias)
 
-    def forward(
-        self, frames: Tensor, graph: Tensor | None = None, layer: Layer = graph_layer
-    ) -> Tensor:
-        """Return logits (frame, class), with the attention score as one more column if asked for.
+    def forward(self, frames: Tensor, graph: Tensor | None = None, layer: Layer = graph_layer) -> Tensor:
+        """Return (frame, output), before any softmax.
 
         `frames` is (frame, node), scaled and finite. `graph` (frame,) picks each frame's neighbour
         table; without it all use the first. `layer` is `graph_layer` or a faster equivalent.

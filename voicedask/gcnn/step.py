@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.distributed import ProcessGroup
 from torch.nn.parallel import DistributedDataParallel
 
-from voicedask.gcnn.network import Network
+from voicedask.gcnn.devices import fastest_layer, is_hopper, mixed_precision, network_outputs
+from voicedask.gcnn.network import MOMENTS, Layer, Network
 
 Loss = Callable[..., Tensor]
-MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
 class Step(Protocol):
@@ -33,47 +33,33 @@ class Step(Protocol):
         """Continue from what `state` returned."""
 
 
-def training_step(
-    network: Network, loss: Loss, learning_rate: float = 1e-3, group: ProcessGroup | None = None
-) -> Step:
+def training_step(network: Network, loss: Loss, learning_rate: float = 1e-3, group: ProcessGroup | None = None) -> Step:
     """Return the fastest step for the device that `network` is on. The step owns the network.
 
     `loss(outputs, *targets)` gets float32 outputs and returns the mean over this rank's frames;
     gradients are averaged over `group`. On a GPU it is recorded once and replayed, so it must be
     a function of its tensors alone, with fixed shapes and no value read back to Python.
     """
-    return PlainStep(network, loss, learning_rate, group)
-
-
-@torch.no_grad()
-def network_outputs(network: Network, frames: Tensor, graph: Tensor | None = None) -> Tensor:
-    """Return float32 outputs for `frames` (frame, node), of any length, on the network's device."""
     device = network.neighbours.device
-    network.eval()
-    parts = []
-    for start in range(0, max(len(frames), 1), 1024):
-        rows = slice(start, start + 1024)
-        with _autocast(device):
-            parts.append(
-                network(frames[rows].to(device), None if graph is None else graph[rows].to(device))
-            )
-    return torch.cat(parts).float()
+    if group is not None and group.size() == 1:
+        group = None
+    if is_hopper(device):
+        from voicedask.gcnn.gpu_step import GpuStep
 
-
-def _autocast(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+        return GpuStep(network, loss, learning_rate, group)
+    return PlainStep(network, loss, learning_rate, group, fastest_layer(device))
 
 
 class PlainStep:
     """Autograd, torch's fused Adam and DistributedDataParallel."""
 
     def __init__(
-        self, network: Network, loss: Loss, learning_rate: float, group: ProcessGroup | None
+        self, network: Network, loss: Loss, learning_rate: float, group: ProcessGroup | None, layer: Layer
     ) -> None:
-        self.network, self.loss = network, loss
+        self.network, self.loss, self.layer = network, loss, layer
         self.device = network.neighbours.device
         self.model: Callable[..., Tensor] = network
-        if group is not None and group.size() > 1:
+        if group is not None:
             self.model = DistributedDataParallel(
                 network, process_group=group, broadcast_buffers=False, gradient_as_bucket_view=True
             )
@@ -82,10 +68,8 @@ class PlainStep:
     def __call__(self, frames: Tensor, *targets: Tensor, graph: Tensor | None = None) -> Tensor:
         self.network.train()
         self.adam.zero_grad()
-        with _autocast(self.device):
-            outputs = self.model(
-                frames.to(self.device), None if graph is None else graph.to(self.device)
-            )
+        with mixed_precision(self.device):
+            outputs = self.model(frames.to(self.device), None if graph is None else graph.to(self.device), self.layer)
         loss = self.loss(outputs.float(), *(target.to(self.device) for target in targets))
         torch.autograd.backward(loss)
         self.adam.step()

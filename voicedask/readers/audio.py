@@ -1,0 +1,160 @@
+"""Audio files to mono samples at one rate, a block at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from voicedask.arrays import FloatArray
+from voicedask.errors import InputError, require
+from voicedask.readers.files import File
+from voicedask.readers.recordings import MAX_FRAMES
+
+AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".mp4", ".webm")
+# FFmpeg goes by content, so a WebM saved as .wav is read. Its playlist formats would open other files and URLs.
+CONTAINERS = "wav,w64,flac,mp3,ogg,mov,aac,matroska"
+BLOCK = 1 << 17  # samples per channel, at the file's rate
+HELD_SECONDS = 600  # audio up to this long is decoded once however often it is read
+LONGEST_S = MAX_FRAMES / 100
+FULL_SCALE = 0.999
+PRE_ROLL_S = 1.0  # lossy decoders need a few packets to settle after a seek
+
+
+@dataclass
+class Waveform:
+    """The samples of `file` at `rate` Hz: the mean of its channels, or `channel` (from 1), within `span` seconds.
+
+    Iterating gives float32 blocks, and can be repeated. After one full pass `file_rate` and `clipping`
+    (the share of the file's own samples at full scale) are set.
+    """
+
+    file: File
+    rate: int
+    span: tuple[float, float] | None = None
+    channel: int | None = None
+    file_rate: int = field(default=0, init=False)
+    clipping: float = field(default=0.0, init=False)
+    _held: list[FloatArray] = field(default_factory=list, init=False, repr=False)
+
+    def __iter__(self) -> Iterator[FloatArray]:
+        if self._held:
+            yield from self._held
+            return
+        held, count = [], 0
+        for block in self._resampled():
+            count += len(block)
+            self._check_length(count / self.rate)
+            held.append(block)
+            if count > HELD_SECONDS * self.rate:
+                held.clear()
+            yield block
+        self._held = held
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > LONGEST_S:
+            raise InputError(
+                f"{self.file} is longer than {LONGEST_S / 3600:g} hours, the limit for one recording. "
+                "Split it, or list its parts in a manifest with start and stop times."
+            )
+
+    def _resampled(self) -> Iterator[FloatArray]:
+        resampler, clipped, count = None, 0, 0
+        for block in self._decoded():
+            if self.channel is not None:
+                if self.channel > len(block):
+                    raise InputError(
+                        f"{self.file} has {len(block)} audio channel(s), so it has no channel {self.channel}. "
+                        "Change --channel, or drop it to mix the channels."
+                    )
+                block = block[self.channel - 1 : self.channel]
+            if not np.isfinite(block).all():
+                raise InputError(f"{self.file} holds samples that are NaN or infinite. Export it again.")
+            clipped += np.count_nonzero(np.abs(block) >= FULL_SCALE)
+            count += block.size
+            mono = block.mean(axis=0)
+            if resampler is None and self.file_rate != self.rate:
+                resampler = require("soxr", "audio").ResampleStream(self.file_rate, self.rate, 1)
+            yield resampler.resample_chunk(mono) if resampler else mono
+        if not count:
+            where = f" between {self.span[0]:g} and {self.span[1]:g} s" if self.span else ""
+            raise InputError(f"{self.file} holds no audio{where}. Correct it, or remove it from the study.")
+        self.clipping = float(clipped / count)
+        if resampler:
+            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+    def _decoded(self) -> Iterator[FloatArray]:
+        """Yield the span as (channel, sample) blocks at the file's own rate."""
+        av = require("av", "audio")
+        try:
+            with self.file.open() as raw:
+                _check_size(raw.read(8), self.file.size)
+                raw.seek(0)
+                with av.open(raw, "r", options={"format_whitelist": CONTAINERS}) as container:
+                    yield from self._cut_to_span(container, av.AudioResampler("fltp", frame_size=BLOCK))
+        except InputError:
+            raise
+        except (av.FFmpegError, ValueError) as error:
+            raise InputError(
+                f"{self.file} cannot be decoded as audio ({getattr(error, 'strerror', None) or error}). "
+                "Replace it with a whole WAV, FLAC, MP3, OGG, M4A or WebM file."
+            ) from error
+
+    def _cut_to_span(self, container: Any, to_float: Any) -> Iterator[FloatArray]:
+        if not container.streams.audio:
+            raise ValueError("it has no audio track")
+        stream, declared_s = container.streams.audio[0], (container.duration or 0) / 1e6
+        start, stop = self.span or (0.0, np.inf)
+        self._check_length(min(declared_s, stop) - start)
+        origin = (stream.start_time or 0) * stream.time_base
+        seeks = start > PRE_ROLL_S
+        if seeks:
+            container.seek(int((origin + start - PRE_ROLL_S) / stream.time_base), stream=stream)
+        position = None
+        for frame in _converted(container.decode(stream), to_float):
+            self.file_rate = rate = frame.sample_rate
+            if position is None:
+                position = round((frame.time - origin) * rate) if seeks else 0
+            first, last = (int(np.clip(np.rint(t * rate) - position, 0, frame.samples)) for t in (start, stop))
+            if first < last:
+                yield frame.to_ndarray()[:, first:last]
+            position += frame.samples
+            if position >= stop * rate:
+                return
+        # An MP3's length may be only an estimate, and a video may outlast its sound.
+        exact = container.format.name not in ("mp3", "aac") and len(container.streams) == 1
+        if exact and position and position / rate < declared_s - origin - 1:
+            raise ValueError(f"it holds {position / rate:.0f} of its {declared_s:.0f} s")
+
+
+def _check_size(header: bytes, size: int) -> None:
+    """Refuse an empty file, and a WAV that is cut short, which FFmpeg would read without a word."""
+    declared = int.from_bytes(header[4:], "little") if header.startswith(b"RIFF") else 0
+    if not size:
+        raise ValueError("it is empty")
+    if size + 1000 < declared < 0x7FFF0000:  # a recorder that streams writes a huge size for "unknown"
+        raise ValueError(f"it holds {size:,} of its {declared + 8:,} bytes")
+
+
+def _converted(frames: Iterable[Any], converter: Any) -> Iterator[Any]:
+    for frame in frames:
+        yield from converter.resample(frame)
+    yield from converter.resample(None)
+
+
+def excerpts(waveform: Iterable[FloatArray], ranges: Iterable[tuple[int, int]]) -> Iterator[FloatArray]:
+    """Yield samples `first:last` for each range, holding little more than one in memory.
+
+    Ranges may overlap, but come in order of `first`. They are cut at the waveform's end, and stop there.
+    """
+    blocks = iter(waveform)
+    held, end = np.zeros(0, np.float32), 0  # `held` is the samples just before `end`
+    for first, last in ranges:
+        parts = [held]
+        while end < last and (block := next(blocks, None)) is not None:
+            end += len(block)
+            parts = [*parts, block] if end > first else []
+        if end <= first:
+            return
+        held = np.concatenate(parts)[first - end :]
+        yield held[: last - first]

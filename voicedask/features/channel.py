@@ -36,6 +36,7 @@ class Channel:
         self._stored = np.ascontiguousarray(x, np.float32 if x.dtype == np.float32 else np.float64)
         self.present: BoolArray = np.isfinite(self._stored)
         self.count = int(np.count_nonzero(self.present))
+        self._reach: dict[float, IntArray] = {}
         self._pair_counts: dict[float, PairCounts] = {}
 
     def __len__(self) -> int:
@@ -98,8 +99,14 @@ class Channel:
         """Every frame with mean 0 and SD 1, NaN at the gaps. Only for a channel that is not `featureless`."""
         return (self.x - self.valid.mean()) / self.sd
 
+    def reach(self, epsilon: float) -> IntArray:
+        """For each of the sorted values, the rank just past its last neighbour."""
+        if epsilon not in self._reach:
+            self._reach[epsilon] = upper_ranks(self.ascending, epsilon)
+        return self._reach[epsilon]
+
     def neighbours(self, epsilon: float) -> Neighbours:
-        return find_neighbours(self.order, upper_ranks(self.ascending, epsilon), len(self))
+        return find_neighbours(self.order, self.reach(epsilon), len(self))
 
     def pair_counts(self, epsilon: float) -> PairCounts:
         if epsilon not in self._pair_counts:

@@ -21,6 +21,8 @@ FAMILIES = {
     "embedding": "embedding:EMBEDDING",
 }
 
+ORDER_FREE = ("recurrence", "static")  # shuffling a channel's values leaves these unchanged
+
 
 def family(name: str) -> Family:
     """Return the family called `name`."""

@@ -10,7 +10,7 @@ import numpy as np
 from voicedask.arrays import BoolArray, FloatArray, IntArray, kernel
 from voicedask.features.bits import Words, bit, popcount
 from voicedask.features.channel import Channel
-from voicedask.features.neighbours import Neighbours
+from voicedask.features.neighbours import HIGH, LOW, Neighbours
 
 CHECKPOINTS = 256
 DEPTH = 8
@@ -83,7 +83,7 @@ def _keep(row: Words, width: int, source: Words, column: int) -> None:
 @kernel
 def _recurrent(neighbours: Neighbours, checkpoints: Words, spacing: int, frame: int, column: int, out: Words) -> None:
     """Set `out`, from `column` on, to the bitset of the frames that recur with `frame`."""
-    low, high = np.int64(neighbours.low[frame]), np.int64(neighbours.high[frame])
+    low, high = np.int64(neighbours.intervals[frame, LOW]), np.int64(neighbours.intervals[frame, HIGH])
     under = checkpoints[(low + spacing // 2) // spacing, column >> 6 :]
     over = checkpoints[(high + spacing // 2) // spacing, column >> 6 :]
     tail = out[column >> 6 :]

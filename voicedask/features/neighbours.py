@@ -10,18 +10,18 @@ import numpy as np
 
 from voicedask.arrays import FloatArray, IntArray, kernel
 
+RANK, LOW, HIGH = range(3)
+
 
 class Neighbours(NamedTuple):
-    """Frames i and j recur where `low[i] <= rank[j] < high[i]`.
+    """Frames i and j recur where `intervals[i, LOW] <= intervals[j, RANK] < intervals[i, HIGH]`.
 
-    `order` lists the valid frames by value. The other arrays have shape (frame,), and hold `len(order)` at a missing
-    frame, which thus ranks last and recurs with nothing.
+    `order` lists the valid frames by value. A missing frame has `len(order)` in all three columns, so it recurs with
+    nothing. Two missing frames follow the last, so that any frame's next two can be looked up.
     """
 
     order: IntArray
-    rank: IntArray
-    low: IntArray
-    high: IntArray
+    intervals: IntArray
 
 
 @kernel
@@ -52,14 +52,12 @@ def upper_ranks(ascending: FloatArray, epsilon: float) -> IntArray:
 
 def find_neighbours(order: IntArray, reach: IntArray, frames: int) -> Neighbours:
     """Spread `upper_ranks` from sorted order back over the `frames` frames of the series."""
-    valid = len(order)
-    rank, low, high = np.full((3, frames), valid, np.int32)
-    _spread(order, reach, np.cumsum(np.bincount(reach), dtype=np.int32), rank, low, high)
-    return Neighbours(order, rank, low, high)
+    intervals = np.full((frames + 2, 3), len(order), np.uint32)
+    _spread(order, reach, np.cumsum(np.bincount(reach)), intervals)
+    return Neighbours(order, intervals)
 
 
 @kernel
-def _spread(order: IntArray, reach: IntArray, behind: IntArray, rank: IntArray, low: IntArray, high: IntArray) -> None:
-    for position in range(len(order)):
-        frame = order[position]
-        rank[frame], low[frame], high[frame] = position, behind[position], reach[position]
+def _spread(order: IntArray, reach: IntArray, behind: IntArray, intervals: IntArray) -> None:
+    for rank, frame in enumerate(order):
+        intervals[frame, RANK], intervals[frame, LOW], intervals[frame, HIGH] = rank, behind[rank], reach[rank]

@@ -11,10 +11,10 @@ import numpy as np
 
 from voicedask.arrays import IntArray, kernel
 from voicedask.features.bits import Words, below, bit, popcount
-from voicedask.features.neighbours import Neighbours
+from voicedask.features.neighbours import HIGH, LOW, RANK, Neighbours
 
-BLOCK = 1024  # the largest whose tables stay in a core's own cache
-WORDS = BLOCK // 64
+WORDS = 16  # a block's tables then stay in a core's own cache
+BLOCK = 64 * WORDS - 1
 
 
 class PairCounts(NamedTuple):
@@ -31,40 +31,47 @@ class PairCounts(NamedTuple):
 
 def count_pairs(neighbours: Neighbours) -> PairCounts:
     """Count the pairs of a series exactly, without visiting them."""
-    order, valid = neighbours.order, len(neighbours.order)
-    intervals = np.full((len(neighbours.rank) + 2, 3), valid, np.uint32)
-    intervals[:-2, 0], intervals[:-2, 1], intervals[:-2, 2] = neighbours.rank, neighbours.low, neighbours.high
-    reach = neighbours.high[order]
-    second, third = intervals[1:].take(order, axis=0), intervals[2:].take(order, axis=0)
+    order, intervals = neighbours
+    valid = len(order)
+    first, second, third = (intervals[step:].take(order, axis=0) for step in range(3))
+    reach = first[:, HIGH].copy()
     one = int(reach.sum(dtype=np.int64)) - valid * (valid + 1) // 2
-    return PairCounts(one, *_count_blocks(reach, second, third, _repeats(reach, second, third)))
+
+    has_second = second[:, RANK] < valid
+    whole = has_second & (third[:, RANK] < valid)
+    at_ends = _count_at_ends(np.flatnonzero(has_second & ~whole), first, second, second[:, RANK].copy(), whole)
+
+    kept = np.flatnonzero(whole)
+    reach = np.cumsum(whole, dtype=np.uint32).take(reach.take(kept) - 1)
+    marks = np.empty((2, valid // 64 + 1, 2), np.uint64)
+    tables = np.zeros((3, BLOCK + 1, WORDS), np.uint64), np.zeros((BLOCK + 1, WORDS), np.uint16)
+    two, three = _count_blocks(
+        reach, second.take(kept, axis=0), third.take(kept, axis=0), *marks, *tables[0], tables[1]
+    )
+    return PairCounts(one, two + at_ends, three, two)
 
 
 @kernel
-def _repeats(reach: IntArray, second: IntArray, third: IntArray) -> IntArray:
-    """Return how many points in a row, from each on, have the same box. Ties then cost one query between them."""
-    repeats = np.ones(len(reach), np.uint32)
-    for i in range(len(reach) - 2, -1, -1):
-        if (
-            reach[i] == reach[i + 1]
-            and second[i, 1] == second[i + 1, 1]
-            and second[i, 2] == second[i + 1, 2]
-            and third[i, 1] == third[i + 1, 1]
-            and third[i, 2] == third[i + 1, 2]
-        ):
-            repeats[i] += repeats[i + 1]
-    return repeats
+def _count_at_ends(ends: IntArray, first: IntArray, second: IntArray, next_rank: IntArray, whole: IntArray) -> int:
+    """Count the pairs that recur for two steps, at least one of which are the last two frames of a run."""
+    twice = 0
+    for end in ends:
+        low, span = second[end, LOW], np.uint32(second[end, HIGH] - second[end, LOW])
+        found = np.uint32(0)
+        for other in range(np.uint64(first[end, LOW]), np.uint64(first[end, HIGH])):
+            # A pair of two ends is met from both of them, so any other pair counts double.
+            found = np.uint32(found + (np.uint32(next_rank[other] - low) < span) * (1 + whole[other]))
+        twice += np.int64(found) - 1
+    return twice // 2
 
 
 @kernel
 def _mark_ranks(intervals: IntArray, start: int, stop: int, marks: Words) -> None:
-    """Fill `marks`, shape (word, 2), with a bitset of the block's valid ranks and the count before each word."""
+    """Fill `marks`, shape (word, 2), with a bitset of the block's ranks and the count before each word."""
     for word in range(len(marks)):
         marks[word, 0] = 0
     for point in range(start, stop):
-        rank = np.int64(intervals[point, 0])
-        if rank < len(intervals):
-            marks[rank >> 6, 0] |= bit(rank)
+        marks[intervals[point, RANK] >> 6, 0] |= bit(intervals[point, RANK])
     total = 0
     for word in range(len(marks)):
         marks[word, 1] = total
@@ -72,10 +79,9 @@ def _mark_ranks(intervals: IntArray, start: int, stop: int, marks: Words) -> Non
 
 
 @kernel
-def _local(marks: Words, rank: int) -> int:
+def _local(marks: Words, rank: int) -> np.uint16:
     """Return how many of the block's ranks are below `rank`."""
-    word = np.int64(rank) >> 6
-    return np.int64(np.uint16(marks[word, 1])) + popcount(marks[word, 0] & below(np.int64(rank)))
+    return np.uint16(marks[rank >> 6, 1] + np.uint64(popcount(marks[rank >> 6, 0] & below(rank))))
 
 
 @kernel
@@ -85,78 +91,78 @@ def _corner(rows: Words, before: IntArray, row: int, column: int) -> int:
 
 
 @kernel
-def _among(rows: Words, window: Words, top: int, bottom: int, left: int, right: int) -> int:
-    """Return how many points of the bitset `window` lie in rows [top, bottom) and columns [left, right)."""
-    first, last = left >> 6, right >> 6
-    count = popcount((rows[bottom, last] ^ rows[top, last]) & window[last] & below(right))
-    count -= popcount((rows[bottom, first] ^ rows[top, first]) & window[first] & below(left))
-    for word in range(first, last):
-        count += popcount((rows[bottom, word] ^ rows[top, word]) & window[word])
-    return count
+def _add_row(table: Words, row: int, column: int) -> None:
+    """Set the row after `row` to that row with one more bit."""
+    for word in range(WORDS):
+        table[row + 1, word] = table[row, word]
+    table[row + 1, column >> 6] |= bit(column)
 
 
 @kernel
-def _count_blocks(reach: IntArray, second: IntArray, third: IntArray, repeats: IntArray) -> tuple[int, int, int]:
-    """Return (two, three, extendable). `second` and `third` hold (rank, low, high) of each point's next two frames."""
-    valid = len(reach)
-    row_marks = np.empty((valid // 64 + 1, 2), np.uint64)
-    column_marks = np.empty((valid // 64 + 1, 2), np.uint64)
-    # Within a block, a point's row is its place by the second coordinate, and its column its place by the third.
-    # rows[r] is the bitset of the columns of the points before row r, and before[r, w] counts its first w words.
-    rows = np.zeros((BLOCK + 1, WORDS + 1), np.uint64)
-    before = np.zeros((BLOCK + 1, WORDS + 1), np.uint16)
-    column_in_row = np.empty(BLOCK, np.uint16)
-    column_of = np.empty(BLOCK, np.uint16)
-    window = np.zeros(WORDS + 1, np.uint64)
-    two = three = extendable = first = 0
+def _count_blocks(
+    reach: IntArray,
+    second: IntArray,
+    third: IntArray,
+    row_marks: Words,
+    column_marks: Words,
+    rows: Words,
+    columns: Words,
+    points: Words,
+    before: IntArray,
+) -> tuple[int, int]:
+    """Return how many pairs of points recur in their first two coordinates, and in all three.
 
-    for start in range(0, valid, BLOCK):
-        stop = min(start + BLOCK, valid)
+    Within a block, a point's row is its place by the second coordinate, and its column its place by the third.
+    `rows[k]`, `columns[k]` and `points[k]` are bitsets over columns: of the points in the first k rows, in the first k
+    columns, and of the first k points. `before[k, w]` counts the bits in the first w words of `rows[k]`.
+    """
+    size = len(reach)
+    repeats = np.empty(size, np.uint32)  # points in a row with one box, so that ties cost one query between them
+    for i in range(size - 1, -1, -1):
+        same = i + 1 < size and second[i, LOW] == second[i + 1, LOW] and third[i, LOW] == third[i + 1, LOW]
+        same = same and second[i, HIGH] == second[i + 1, HIGH] and third[i, HIGH] == third[i + 1, HIGH]
+        repeats[i] = repeats[i + 1] + 1 if same and reach[i] == reach[i + 1] else 1
+    column_in_row = np.empty(BLOCK, np.uint16)
+    for k in range(BLOCK):
+        _add_row(columns, k, k)
+
+    two = three = first = 0
+    for start in range(0, size, BLOCK):
+        stop = min(start + BLOCK, size)
         _mark_ranks(second, start, stop, row_marks)
         _mark_ranks(third, start, stop, column_marks)
-        # Points whose third frame is missing take the columns from `whole` on. Without a second, a point has no row.
-        height = _local(row_marks, valid)
-        whole = width = _local(column_marks, valid)
-        for point in range(start, stop):
-            column = _local(column_marks, third[point, 0])
-            if third[point, 0] == valid:
-                column = width
-                width += 1
-            column_of[point - start] = column
-            if second[point, 0] < valid:
-                column_in_row[_local(row_marks, second[point, 0])] = column
-        for row in range(height):
-            column = np.int64(column_in_row[row])
-            for word in range(WORDS + 1):
-                rows[row + 1, word] = rows[row, word]
-                before[row + 1, word] = before[row, word] + (word > column >> 6)
-            rows[row + 1, column >> 6] |= bit(column)
+        for k in range(stop - start):
+            column = _local(column_marks, third[start + k, RANK])
+            column_in_row[_local(row_marks, second[start + k, RANK])] = column
+            _add_row(points, k, column)
+        for k in range(stop - start):
+            _add_row(rows, k, column_in_row[k])
+            own_word = column_in_row[k] >> 6
+            for word in range(WORDS):
+                before[k + 1, word] = before[k, word] + (word > own_word)
 
         while reach[first] <= start:
             first += 1
-        i, entered, left_behind = first, start, start
+        i = first
         while i < stop:
-            # The window holds the block's points that rank above i and recur with it. Both its ends only advance.
-            while entered < min(reach[i], stop):
-                window[column_of[entered - start] >> 6] ^= bit(column_of[entered - start])
-                entered += 1
-            if i == left_behind:
-                window[column_of[i - start] >> 6] ^= bit(column_of[i - start])
-                left_behind += 1
-            top, bottom = _local(row_marks, second[i, 1]), _local(row_marks, second[i, 2])
-            left, right = _local(column_marks, third[i, 1]), _local(column_marks, third[i, 2])
-            copies = min(np.int64(repeats[i]), start - i) if i < start else 1
-            if i < start and entered == stop:
-                pairs = bottom - top
-                complete = _corner(rows, before, bottom, whole) - _corner(rows, before, top, whole)
+            at = np.uint64(i)
+            top, bottom = _local(row_marks, second[at, LOW]), _local(row_marks, second[at, HIGH])
+            left, right = _local(column_marks, third[at, LOW]), _local(column_marks, third[at, HIGH])
+            copies = min(np.int64(repeats[at]), (start if i < start else stop) - i)
+            if i >= start or reach[at] >= stop:
                 triples = _corner(rows, before, bottom, right) - _corner(rows, before, top, right)
                 triples -= _corner(rows, before, bottom, left) - _corner(rows, before, top, left)
-            else:
-                pairs = _among(rows, window, top, bottom, 0, BLOCK)
-                complete = pairs - _among(rows, window, top, bottom, whole, width)
-                triples = _among(rows, window, top, bottom, left, right)
-            two += copies * pairs
-            three += copies * triples
-            extendable += copies * complete * (third[i, 0] < valid)
+                # Totals are doubled. The block's own points meet each other twice, and need no doubling.
+                weight = copies * (2 * (reach[at] >= stop) - (i >= start))
+                two += weight * (np.int64(bottom) - np.int64(top))
+                three += weight * triples
+            if reach[at] < stop:  # only the block's first points are near enough in the first coordinate
+                near, pairs, triples = np.uint64(reach[at] - start), 0, 0
+                for word in range(rows.shape[1]):
+                    found = (rows[bottom, word] ^ rows[top, word]) & points[near, word]
+                    pairs += popcount(found)
+                    triples += popcount(found & (columns[right, word] ^ columns[left, word]))
+                two += 2 * copies * pairs
+                three += 2 * copies * triples
             i += copies
-    return two, three, extendable
+    return (two - size) // 2, (three - size) // 2

@@ -4,7 +4,6 @@ import numpy as np
 
 from voicedask.features.channel import NO_FRAMES, Channel
 from voicedask.features.family import Family, Measures, Undefined
-from voicedask.features.neighbours import upper_ranks
 from voicedask.settings.features import Features
 
 
@@ -12,7 +11,7 @@ def rate_within(channel: Channel, epsilon: float) -> float:
     """Return the share of ordered pairs of valid frames, the main diagonal included, with |x_i - x_j| <= epsilon."""
     n = channel.count
     # The value of rank i has reach[i] - i - 1 neighbours above it, and the matrix is symmetric.
-    above = int(upper_ranks(channel.ascending, epsilon).sum(dtype=np.int64)) - n * (n + 1) // 2
+    above = int(channel.reach(epsilon).sum(dtype=np.int64)) - n * (n + 1) // 2
     return (n + 2 * above) / n**2
 
 

@@ -91,7 +91,7 @@ def _vertical_from_ranks(channel: Channel, epsilon: float, shortest: int) -> tup
 
     The frames that recur with each of m consecutive frames are the overlap of their intervals of ranks.
     """
-    _, _, low, high = channel.neighbours(epsilon)
+    _, low, high = channel.neighbours(epsilon).intervals.T.astype(np.int32, order="C")
     stretches = [int((high - low).sum(dtype=np.int64))]
     while len(stretches) <= shortest and stretches[-1]:
         low, high = np.maximum(low[:-1], low[1:]), np.minimum(high[:-1], high[1:])

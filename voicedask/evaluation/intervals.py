@@ -16,9 +16,9 @@ from voicedask.evaluation.validation import Model
 Interval = tuple[float, float]
 
 RANGES: dict[Metric, Interval] = {auc: (0, 1), ccc: (-1, 1), mae: (0, np.inf), rmse: (0, np.inf)}
-# A resample holds only 63% of the people, so its scores vary more than the cohort's. With no discount the interval
-# is too wide, and with 0.632 too narrow. `benchmarks/coverage.py` measures this compromise.
-VARIANCE_SHARE = 0.8
+# A resample holds only 63% of the people, so its AUC varies more than the cohort's. With no discount the interval is
+# too wide, and with 0.632 too narrow. Regression's scores bear none. `benchmarks/coverage.py` measures both.
+AUC_VARIANCE_SHARE = 0.8
 SECONDS_PER_SCORED_CASE = 3e-8
 
 
@@ -100,9 +100,9 @@ def refitted_intervals(
     seconds = model.seconds(values, labels, splits.person) * 2 * splits.count
     scores = run_replicates(job, resamples, "Resamples", seconds, 2 * len(labels))
     first, second = scores[:, 0], scores[:, -1]
-    splitting = np.nanmean((first - second) ** 2, axis=0) / 2
+    splitting = np.nanvar(first - second, axis=0, ddof=1) / 2
     sampling = np.maximum(np.nanvar((first + second) / 2, axis=0, ddof=1) - splitting / 2, 0)
-    reach = 1.96 * np.sqrt(VARIANCE_SHARE * (sampling + splitting / splits.repeats))
+    reach = 1.96 * np.sqrt((1 if model.regression else AUC_VARIANCE_SHARE) * (sampling + splitting / splits.repeats))
     return [_around_pooled(metric, labels, predictions, half) for metric, half in zip(metrics, reach, strict=True)]
 
 

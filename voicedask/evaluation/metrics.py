@@ -146,7 +146,7 @@ def confusion_matrix(y: ArrayLike, predicted: ArrayLike, classes: int = 2) -> In
 
 
 class ConfusionScores(NamedTuple):
-    """Precision, recall and F1 per class, and their summaries. With two classes, `recall` is (specificity, sensitivity)."""
+    """Precision, recall and F1 per class, and summaries. With two classes, `recall` is (specificity, sensitivity)."""
 
     precision: FloatArray  # NaN for a class that was never predicted
     recall: FloatArray  # NaN for a class that nobody is in

@@ -45,8 +45,8 @@ def _official_split(split: pd.Series, holdout: str) -> IntArray:
     if not scored.any() or not trains.any():
         found = listing(sorted(set(split) - {""})) or "no official splits"
         raise InputError(
-            f"--holdout {holdout} needs labelled people in the train and {holdout} splits, and the labels have {found}. "
-            "Supply the corpus's split files, or leave --holdout out."
+            f"--holdout {holdout} needs labelled people in the train and {holdout} splits, "
+            f"and the labels have {found}. Supply the corpus's split files, or leave --holdout out."
         )
     if stray := int((~scored & ~trains).sum()):
         raise InputError(

@@ -26,9 +26,10 @@ def newton(design: FloatArray, y: FloatArray, weights: FloatArray, C: float, coe
     So `design[:k]` and `coefficients[:k]` fit the first features only. `y` (0/1) and `weights` are (case,).
     """
     size, cases = design.shape
-    logit, change, probability, work = np.empty((4, cases))
-    descent, step = np.empty((2, size))
-    hessian, factor = np.empty((2, size, size))
+    # Allocated one by one: numba types the rows of an unpacked array as strided, which halves the speed.
+    logit, change, probability, work = np.empty(cases), np.empty(cases), np.empty(cases), np.empty(cases)
+    descent, step = np.empty(size), np.empty(size)
+    hessian, factor = np.empty((size, size)), np.empty((size, size))
     combine(design, coefficients, logit)
     for i in range(cases):
         probability[i] = sigmoid(logit[i]) if logit[i] else 0.5

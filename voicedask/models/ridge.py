@@ -14,7 +14,7 @@ INNER_FOLDS = 3
 def ridge_path(design: FloatArray, y: FloatArray, weights: FloatArray, alphas: FloatArray) -> FloatArray:
     """Return the coefficients for each penalty, shape (alpha, 1 + feature). `design` is as for `logistic.newton`."""
     size = len(design)
-    matrix, factor = np.empty((2, size, size))
+    matrix, factor = np.empty((size, size)), np.empty((size, size))
     weighted, right, path = np.empty(len(y)), np.empty(size), np.empty((len(alphas), size))
     for i in range(len(y)):
         weighted[i] = weights[i] * y[i]

@@ -65,7 +65,7 @@ def select_features(
             for row in range(5):
                 for j in range(features):
                     total[row, j] += sums[fold, row, j]
-    mean, spread, strength = np.empty((3, features))
+    mean, spread, strength = np.empty(features), np.empty(features), np.empty(features)
     for j in range(features):
         mean[j] = total[X_SUM, j] / total[WEIGHT, j]
         spread[j] = total[X_SQUARES, j] - mean[j] * total[X_SUM, j]
@@ -82,7 +82,7 @@ def select_features(
             best[place] = best[place - 1]
             place -= 1
         best[place] = j
-    means, deviations = np.empty((2, found))
+    means, deviations = np.empty(found), np.empty(found)
     for k in range(found):
         means[k], deviations[k] = mean[best[k]], np.sqrt(spread[best[k]] / weight)
     return best[:found], means, deviations
@@ -105,7 +105,7 @@ def design_matrix(
 @kernel
 def split_rows(folds: IntArray, weights: FloatArray, held_out: int) -> tuple[IntArray, IntArray]:
     """Return the training cases and those of fold `held_out`. Cases of weight zero are in neither."""
-    train, test = np.empty((2, len(folds)), np.int64)
+    train, test = np.empty(len(folds), np.int64), np.empty(len(folds), np.int64)
     trained = tested = 0
     for i in range(len(folds)):
         train[trained] = test[tested] = i

@@ -1,0 +1,14 @@
+"""Features, cross-validated AUC, permutation p-value, bootstrap interval and report."""
+
+import voicedask as vd
+from voicedask.cli import main
+
+
+def run(study: vd.Study) -> "vd.Result":
+    cohort = vd.read_cohort(study)
+    table = vd.feature_table(cohort, study)
+    return vd.compare_with_chance(table, cohort, study)
+
+
+if __name__ == "__main__":
+    main("permutation", run)

@@ -1,0 +1,161 @@
+"""The main analysis: do these features predict the target better than chance?"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voicedask.analyses.bootstrap import study_intervals
+from voicedask.analyses.change import change_over_visits
+from voicedask.analyses.performance import performance
+from voicedask.analyses.ranking import rank_features
+from voicedask.arrays import FloatArray
+from voicedask.errors import InputError, listing
+from voicedask.evaluation.protocol import study_splits
+from voicedask.evaluation.replicates import permutation_null
+from voicedask.evaluation.result import Result, describe
+from voicedask.evaluation.significance import corrected_t_test, permutation_p
+from voicedask.evaluation.splits import Splits, checked_labels, split_people
+from voicedask.evaluation.validation import FixedPredictions, Model, Validation, cross_validate
+from voicedask.models.choice import TunedModel, fit_on_everyone, study_model
+from voicedask.models.linear import LinearModel
+from voicedask.settings.evaluation import Evaluation
+from voicedask.settings.study import Study, configure
+
+if TYPE_CHECKING:
+    from voicedask.corpus.cohort import Cohort
+    from voicedask.features.extraction import FeatureTable
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    auc_mean: float
+    auc_folds: FloatArray  # (repeats * folds,), repeat by repeat
+    auc_pooled: float
+    null: FloatArray  # (permutation,): `auc_mean` with the labels moved between people
+    p_value: float
+
+
+def permutation_test(
+    X: ArrayLike,
+    y: ArrayLike,
+    permutations: int = 1000,
+    folds: int = 5,
+    repeats: int = 10,
+    seed: int = 42,
+    participants: ArrayLike | None = None,
+) -> PermutationTest:
+    """Cross-validate the default model on `X` (case, feature) and 0/1 labels `y`, and test its AUC against chance.
+
+    Imputation of NaN, scaling, selection of 15 features and logistic regression are refitted in every fold of every
+    permutation. Each row is one person, unless `participants` (case,) says whose it is.
+
+    >>> X = np.random.default_rng(0).normal(size=(60, 20))
+    >>> permutation_test(X, X[:, 0] > 0, permutations=99).p_value
+    0.01
+    """
+    options = configure(permutations=permutations, folds=folds, repeats=repeats, seed=seed).evaluation
+    values = np.asarray(X, np.float64)
+    if values.ndim != 2:
+        raise InputError(f"X must have a row per case and a column per feature, and has shape {values.shape}.")
+    labels = checked_labels(y, len(values))
+    splits, model = split_people(labels, participants, options.folds, options.repeats, options.seed), LinearModel()
+    require_a_varying_feature(values)
+    observed = cross_validate(model, values, labels, splits)
+    null = permutation_null(model, [values], labels, splits, options.permutations, options.seed)[:, 0]
+    p_value = permutation_p(observed.mean, null)
+    return PermutationTest(observed.mean, observed.fold_scores.ravel(), observed.pooled, null, p_value)
+
+
+def compare_with_chance(table: "FeatureTable", cohort: "Cohort", study: Study, estimator: Any = None) -> Result:
+    """Cross-validate the study's model, test it, give its interval, rank the features, and fit it on everyone.
+
+    `estimator` is any scikit-learn classifier, in place of `--classifier` and with a tuned classifier's defaults.
+    """
+    if estimator is not None:
+        if study.evaluation.regression:
+            raise InputError("An estimator must be a classifier. Leave it out with task='regression'.")
+        study = study.with_options(**study.evaluation.default_effort(tuned=True) | dict(study.given))
+    options, model, splits = study.evaluation, study_model(study, estimator), study_splits(cohort, study)
+    X, y = table.values.to_numpy(np.float64), np.asarray(cohort.y, np.float64)
+    require_a_varying_feature(X)
+    validation = cross_validate(model, X, y, splits)
+    predictions = validation.predictions
+    # An official split's model never sees the people it is scored on, so its tests need only move their labels.
+    tested = FixedPredictions(predictions[0], model.regression) if options.holdout else model
+    summary = _design(model, splits, options, X.shape[1]) | study_intervals(model, X, y, splits, predictions, options)
+    return (
+        describe(cohort, study)
+        | performance(cohort.cases, splits, validation, model.regression)
+        | _test(tested, X, y, splits, validation, options)
+        | change_over_visits(tested, X, cohort.cases, splits, predictions, options)
+        | Result(
+            summary,
+            {"ranking": rank_features(table.values, y, splits.person)},
+            notes=_notes(X, splits, validation),
+            model=fit_on_everyone(model, table.values, splits.person, cohort, study),
+        )
+    )
+
+
+def require_a_varying_feature(X: FloatArray) -> None:
+    finite = np.where(np.isfinite(X), X, np.nan)
+    if not (np.fmax.reduce(finite, axis=0) > np.fmin.reduce(finite, axis=0)).any():
+        raise InputError(
+            f"None of the {X.shape[1]} features differs between participants, so there is nothing to learn from. "
+            "Look at their values with the features pipeline, and check --frames and --families."
+        )
+
+
+def _test(
+    model: Model, X: FloatArray, y: FloatArray, splits: Splits, validation: Validation, options: Evaluation
+) -> Result:
+    """Return p_value and the name of its test: by permutation, or the corrected t where a tuned model has none."""
+    if options.permutations:
+        null = permutation_null(model, [X], y, splits, options.permutations, options.seed)[:, 0]
+        result = Result({"p_value": permutation_p(validation.mean, null), "test": "permutation"}, arrays={"null": null})
+        if 1 / (len(null) + 1) >= ALPHA:
+            result.warnings.append(
+                f"With only {len(null)} permutations, p cannot fall below {ALPHA}. Raise --permutations."
+            )
+        return result
+    if not isinstance(model, TunedModel):
+        return Result()
+    t, p_value = corrected_t_test(validation.fold_scores - 0.5, splits.test_to_train)
+    if np.isnan(p_value):
+        return Result(
+            notes=["Every fold has the same AUC, so the corrected t test gives no p-value. Use --permutations."]
+        )
+    return Result({"p_value": p_value, "test": "corrected t", "t": t})
+
+
+def _design(model: LinearModel | TunedModel, splits: Splits, options: Evaluation, features: int) -> dict[str, Any]:
+    """Return what was fitted, and on which splits, for the report's methods paragraph."""
+    if isinstance(model, LinearModel):
+        fitted = {"model": "ridge" if model.regression else "logistic", "selected": min(model.select, features)}
+    else:
+        fitted = {"model": model.classifier if isinstance(model.classifier, str) else type(model.classifier).__name__}
+    scheme = "holdout" if options.holdout else "leave-out" if options.leave_out else "cross-validation"
+    return {
+        "task": options.task,
+        "features": features,
+        "scheme": scheme,
+        "folds": splits.count,
+        "repeats": splits.repeats,
+    } | fitted
+
+
+def _notes(X: FloatArray, splits: Splits, validation: Validation) -> list[str]:
+    notes = []
+    if unscored := int(np.isnan(validation.fold_scores).sum()):
+        names = [name for name, score in zip(splits.names, validation.fold_scores[0], strict=False) if np.isnan(score)]
+        notes.append(
+            f"{unscored} of {validation.fold_scores.size} folds hold one class only, and count in the pooled score "
+            "but not in the mean over folds" + (f": {listing(names)}." if names else ".")
+        )
+    if blank := len(np.unique(splits.person[~np.isfinite(X).any(axis=1)])):
+        notes.append(f"Participants without any defined feature, who are scored with the training means: {blank}.")
+    return notes

@@ -2,8 +2,12 @@ from .analyses.audit import audit as audit
 from .analyses.bootstrap import bootstrap_auc as bootstrap_auc
 from .analyses.clinical import clinical_tables as clinical_tables
 from .analyses.examples import recurrence_examples as recurrence_examples
+from .analyses.inventory import list_features as list_features
+from .analyses.inventory import summarise_quality as summarise_quality
 from .analyses.permutation import compare_with_chance as compare_with_chance
 from .analyses.permutation import permutation_test as permutation_test
+from .analyses.simulated import simulate_cohort as simulate_cohort
+from .analyses.study import run_study as run_study
 from .corpus.cohort import read_cohort as read_cohort
 from .corpus.dataset import open_corpus as open_corpus
 from .errors import InputError as InputError
@@ -15,6 +19,9 @@ from .features.signals import recurrence_rate as recurrence_rate
 from .features.signals import rqa as rqa
 from .features.signals import sample_entropy as sample_entropy
 from .report.output import write_output as write_output
+from .report.page import write_report as write_report
 from .runtime.cluster import local_cluster as local_cluster
 from .settings.study import Study as Study
 from .settings.study import configure as configure
+from .simulation.interviews import simulate_interviews as simulate_interviews
+from .simulation.table import simulate_table as simulate_table

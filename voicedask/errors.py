@@ -19,8 +19,7 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f"This needs {module}, which did not load ({error}). "
-            f'In the voicedask folder, run: pip install ".[{extra}]"'
+            f'This needs {module}, which did not load ({error}). In the voicedask folder, run: pip install ".[{extra}]"'
         ) from error
 
 

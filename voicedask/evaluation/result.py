@@ -130,7 +130,7 @@ def strict_json(value: Any) -> Any:
 def describe(cohort: "Cohort", study: Study) -> Result:
     """Return the part that every result starts from: who was studied, who was not, and with what."""
     left_out = cohort.left_out
-    summary = {
+    summary: dict[str, Any] = {
         "pipeline": study.pipeline,
         "simulated": cohort.simulated,
         "daic_woz": cohort.daic,
@@ -139,6 +139,7 @@ def describe(cohort: "Cohort", study: Study) -> Result:
         "recordings": len(cohort.recordings),
         "left_out": len(set(left_out["participant"]) - set(cohort.cases["participant"])),
         "feature_set": cohort.feature_set,
+        "frame_rate": cohort.stored[0].layout.rate if cohort.stored else None,
         "whole_recordings": cohort.whole_recordings,
         "target": cohort.target and vars(cohort.target),
         "settings": shareable_settings(study),
@@ -147,8 +148,12 @@ def describe(cohort: "Cohort", study: Study) -> Result:
             "inputs": cohort.fingerprint,
         },
     }
+    if cohort.target and cohort.target.classes:
+        summary["class_counts"] = {name: (cohort.y == label).sum() for label, name in enumerate(cohort.target.classes)}
     reasons = left_out.groupby("reason")["participant"].nunique().rename("people").reset_index()
-    return Result(summary, {"left_out": reasons}, {"left_out": left_out}, {}, [*cohort.warnings], [*cohort.notes])
+    return Result(
+        strict_json(summary), {"left_out": reasons}, {"left_out": left_out}, {}, [*cohort.warnings], [*cohort.notes]
+    )
 
 
 def shareable_settings(study: Study) -> dict[str, Any]:

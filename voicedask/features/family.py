@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from voicedask.corpus.selection import Speech
+    from voicedask.corpus.store import Stored
     from voicedask.features.channel import Channel
     from voicedask.settings.features import Features
     from voicedask.settings.study import Study
@@ -32,3 +33,5 @@ class Family:
     needs_gpu: bool = False  # runs on GPU workers where there are any
     # Runs once on the client, and returns whatever else the values depend on, such as a dictionary's content.
     identify: Callable[["Study"], object] | None = None
+    # Runs on the client before any work that is not cached, to fetch a model that workers will need.
+    prepare: Callable[["Study", list["Stored"]], None] | None = None

@@ -6,9 +6,10 @@ import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, Any
 
 from isal import igzip, isal_zlib
@@ -107,12 +108,23 @@ def _naming_damage(file: File) -> Iterator[None]:
         raise InputError(f"{file} is truncated or damaged ({error}). Download or copy it again.") from error
 
 
-def file_at(location: UPath | str) -> File:
-    path = UPath(location)
-    try:
-        return _listed(path, path.fs.info(path.path))
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist. Check the path.") from None
+def files_at(paths: Sequence[UPath]) -> list[File | None]:
+    """Return the file at each path, or None. Each folder is listed once, which on an object store saves requests."""
+
+    @cache
+    def inside(folder: UPath) -> dict[str, dict[str, Any]]:
+        try:
+            return {posixpath.basename(info["name"]): info for info in _entries(folder)}
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+
+    infos = [inside(path.parent).get(path.name) for path in paths]
+    return [_listed(path, info) if info else None for path, info in zip(paths, infos, strict=True)]
+
+
+def _entries(folder: UPath) -> list[dict[str, Any]]:
+    folder.fs.invalidate_cache(folder.path)
+    return folder.fs.ls(folder.path, detail=True)
 
 
 def _listed(path: UPath, info: dict[str, Any]) -> File:
@@ -124,10 +136,9 @@ def files_under(folder: UPath, skip: tuple[UPath, ...] = ()) -> list[File]:
     """Return every file below `folder`, through links too, but for hidden ones, corpora and the `skip` folders."""
     found: list[File] = []
     pending, seen = [folder], {str(path) for path in skip}
-    folder.fs.invalidate_cache()
     while pending:
         parent = pending.pop()
-        for info in parent.fs.ls(parent.path, detail=True):
+        for info in _entries(parent):
             name = posixpath.basename(info["name"].rstrip("/"))
             if _is_hidden(name) or info["name"].rstrip("/") == parent.path.rstrip("/"):
                 continue
@@ -159,3 +170,12 @@ def members(archive: File) -> list[File]:
 
 def _is_hidden(name: str) -> bool:
     return name == "__MACOSX" or (name.startswith((".", "~$")) and name != ".")
+
+
+def names_in(folder: UPath) -> set[str]:
+    """Return the names of what `folder` holds now, which is nothing if it does not exist."""
+    folder.fs.invalidate_cache(folder.path)
+    try:
+        return {posixpath.basename(path.rstrip("/")) for path in folder.fs.ls(folder.path, detail=False)}
+    except FileNotFoundError:
+        return set()

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from voicedask.arrays import FloatArray
+import numpy as np
+
+from voicedask.arrays import FloatArray, IntArray
 from voicedask.readers.files import File
 
 MAX_FRAMES = 1_440_000  # four hours of 10 ms frames
@@ -15,11 +17,12 @@ class Recording:
 
     name: str  # unique within a source
     participant: str
-    reader: str  # a key of frame_files.READERS
+    reader: str  # a key of formats.READERS, which is also its feature set
     file: File
     transcript: File | None = None  # who speaks when, what they say, or both
     span: tuple[float, float] | None = None  # the seconds of the file to use
     text: str | None = None
+    speaker: str | None = None  # the participant's name in the transcript, where the user gave it
     columns: Mapping[str, str] = field(default_factory=dict)  # the rest of its row in a manifest
     turn_shift: float = 0.0  # seconds to add to the transcript's times
     interruption: tuple[float, float] | None = None
@@ -36,3 +39,8 @@ class Frames:
     voicing: str | None = None  # the channel that is positive on voiced frames
     voiced_only: tuple[str, ...] = ()  # the channels that mean nothing on unvoiced frames
     quality: Mapping[str, float] = field(default_factory=dict)
+
+    def between(self, seconds: FloatArray) -> IntArray:
+        """Return the frame boundaries at these times, such that a frame belongs to the stretch that holds its centre."""
+        position = np.round((seconds - self.offset) * self.rate, 6)  # 1.005 s is a centre, whatever floats make of it
+        return np.ceil(position).clip(0, len(self.values)).astype(np.int64)

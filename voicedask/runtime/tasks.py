@@ -8,6 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask
+from dask.task_spec import DataNode
 
 from voicedask.errors import RunError
 from voicedask.runtime.cluster import active_client, worker_count
@@ -74,6 +75,11 @@ def _on_cluster(client: "Client", tasks: Sequence[Any]) -> Iterator[tuple[int, A
     finally:
         if remaining and client.status == "running":
             client.cancel(futures)
+
+
+def parcel(value: Any) -> Any:
+    """Wrap a task's argument so that Dask passes it as it is. It would otherwise take apart each list and dataclass."""
+    return DataNode(None, value)
 
 
 def replicate_blocks(count: int, seconds_each: float) -> list[range]:

@@ -3,7 +3,7 @@ from typing import Literal
 
 from voicedask.settings.options import option
 
-FeatureSet = Literal["covarep", "formants", "egemaps", "mfcc", "opensmile", "audio"]
+FeatureSet = Literal["covarep", "egemaps", "mfcc", "opensmile", "audio", "formants"]
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,7 @@ class Data:
         "a path or URL. Without it, a small simulated cohort is used.",
         path=True,
     )
-    out: str = option(
-        "results", "Where the corpus, cache and results go; a path or URL.", metavar="DIR", path=True
-    )
+    out: str = option("results", "Where the corpus, cache and results go; a path or URL.", metavar="DIR", path=True)
     feature_set: FeatureSet | None = option(
         None,
         "Which frames to read where the source has several kinds; audio extracts them from the recordings. "
@@ -41,3 +39,6 @@ class Data:
         None, "The participant's name in transcripts and turn files. Default: Participant, or their id.", metavar="NAME"
     )
     skip_unreadable: bool = option(False, "Leave out, and list, files that cannot be read, instead of stopping.")
+    all_splits: bool = option(
+        False, "Pool a corpus's official test split with the rest; it otherwise stays out.", paper={"gcnn": True}
+    )

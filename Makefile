@@ -1,0 +1,40 @@
+# Each target installs what it needs into .venv first.
+PYTHON ?= python3
+BIN := .venv/bin
+# Without SOURCE, `make run` analyses a small simulated cohort.
+SOURCE ?=
+OPTIONS ?=
+
+.PHONY: run test lint test-slow test-services docs
+
+run: .venv/.installed
+	$(BIN)/python -m pipelines.permutation $(if $(SOURCE),"$(SOURCE)") $(OPTIONS)
+
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: .venv/.installed-test
+	$(BIN)/pytest -m slow
+
+test-services: .venv/.installed-test
+	bash tests/services/run
+
+docs: .venv/.installed
+	$(BIN)/python docs/make_options.py > docs/options.md
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-test: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	touch $@ .venv/.installed

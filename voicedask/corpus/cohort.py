@@ -1,0 +1,202 @@
+"""The cohort of a study: its source's recordings, ingested and joined to their labels, and whoever is left out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from voicedask.arrays import BoolArray
+from voicedask.corpus.ingestion import ingest
+from voicedask.corpus.sources import Source, open_source
+from voicedask.corpus.store import Stored
+from voicedask.errors import InputError, listing
+from voicedask.readers.daic import errata_notes
+from voicedask.readers.labels import Labelled, label_recordings
+from voicedask.readers.ready_features import read_ready_features
+from voicedask.readers.target import Target
+from voicedask.runtime.cache import digest, publish
+from voicedask.settings.study import Study
+
+QUICK_TO_READ = 200 << 20  # bytes of recordings that are checked even when the labels are at fault
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The cases of a study, which are people or their visits, and each case's recordings."""
+
+    cases: pd.DataFrame  # participant, visit, label, score, split; sorted by participant as text
+    covariates: pd.DataFrame  # the other label columns, a row per case
+    target: Target | None
+    recordings: pd.DataFrame  # recording, participant, case (a row of `cases`), the source's columns, and quality
+    stored: list[Stored]  # an item per recording; empty for a table
+    ready: pd.DataFrame | None  # a table's features, a row per recording
+    left_out: pd.DataFrame  # participant, reason, recording ("" where the person is out altogether)
+    notes: list[str]
+    warnings: list[str]
+    simulated: bool = False
+    daic: bool = False
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.cases["label"].to_numpy()
+
+    @property
+    def feature_set(self) -> str | None:
+        return self.stored[0].layout.feature_set if self.stored else None
+
+    @property
+    def whole_recordings(self) -> int:
+        """How many recordings have nothing that says who speaks."""
+        return sum(not stored.has_turns for stored in self.stored)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that an analysis can see: frames or features, labels, and whose they are."""
+        tables = [self.cases, self.covariates, self.recordings[["recording", "case"]], self.ready]
+        hashed = [(list(t), pd.util.hash_pandas_object(t).to_numpy()) for t in tables if t is not None and t.size]
+        return digest([stored.fingerprint for stored in self.stored], *(part for pair in hashed for part in pair))
+
+    def without(self, recordings: BoolArray, reason: str) -> "Cohort":
+        """Return the cohort less the marked recordings and the cases that they leave empty, listed with `reason`."""
+        if not recordings.any():
+            return self
+        kept, gone = self.recordings[~recordings], self.recordings[recordings]
+        if kept.empty:
+            raise InputError(f"Nobody is left to study: every recording is left out ({reason}).")
+        rows, case = np.unique(kept["case"], return_inverse=True)
+        names = gone["recording"].where(gone["participant"].isin(kept["participant"].unique()), "")
+        listed = pd.DataFrame({"participant": gone["participant"], "reason": reason, "recording": names})
+        return replace(
+            self,
+            cases=self.cases.iloc[rows].reset_index(drop=True),
+            covariates=self.covariates.iloc[rows].reset_index(drop=True),
+            recordings=kept.assign(case=case).reset_index(drop=True),
+            stored=[stored for stored, out in zip(self.stored, recordings, strict=False) if not out],
+            ready=None if self.ready is None else self.ready[~recordings].reset_index(drop=True),
+            left_out=pd.concat([self.left_out, listed.drop_duplicates()], ignore_index=True),
+        )
+
+
+def read_cohort(study: Study, labelled: bool = True) -> Cohort:
+    """Return the study's cohort, after ingesting whatever the corpus lacks.
+
+    With `labelled`, people without a label and the official test split are left out. Every faulty file is named in
+    one InputError.
+    """
+    source = open_source(study)
+    if source.table:
+        named = [*study.evaluation.confounds, *filter(None, [study.evaluation.leave_out])]
+        recordings, values, notes = read_ready_features(source.table, study.labels, named)
+        cohort = _join(recordings, _label(recordings, source, study, labelled), source, notes, values)
+        return _without_test_split(cohort, study) if labelled else cohort
+
+    rows = [{**one.columns, "recording": one.name, "participant": one.participant} for one in source.recordings]
+    recordings = pd.DataFrame(rows).fillna("")
+    recordings.attrs["source"] = study.data.source or "The simulated cohort"
+    try:
+        cohort = _join(recordings, _label(recordings, source, study, labelled), source, [])
+    except InputError as error:
+        faults = [fault for _, fault in source.faults]
+        if source.stored is None and 0 < sum(one.file.size for one in source.recordings) < QUICK_TO_READ:
+            faults += ingest(source.recordings, source.corpus, study.audio, source.simulated)[1].values()
+        raise InputError("\n".join([*faults, str(error)])) from error
+    cohort = _with_frames(_without_test_split(cohort, study) if labelled else cohort, source, study)
+    if labelled and study.features.frames != "all":
+        silent = cohort.recordings["participant_frames"].to_numpy() == 0
+        cohort = cohort.without(silent, "no frames in the participant's turns")
+    return replace(cohort, notes=cohort.notes + _notes(cohort), warnings=cohort.warnings + _warnings(cohort, study))
+
+
+def _label(recordings: pd.DataFrame, source: Source, study: Study, required: bool) -> Labelled:
+    files = list(study.labels.labels) or source.label_files
+    official = source.daic or source.simulated
+    return label_recordings(
+        recordings, files, study.labels, daic=official, task=study.evaluation.task, required=required
+    )
+
+
+def _join(
+    recordings: pd.DataFrame, labels: Labelled, source: Source, notes: list[str], ready: pd.DataFrame | None = None
+) -> Cohort:
+    kept = labels.case_of.index
+    return Cohort(
+        labels.cases,
+        labels.covariates,
+        labels.target,
+        recordings.loc[kept].assign(case=labels.case_of).reset_index(drop=True),
+        [],
+        None if ready is None else ready.loc[kept].reset_index(drop=True),
+        labels.left_out,
+        notes + labels.notes,
+        labels.warnings,
+        source.simulated,
+        source.daic,
+    )
+
+
+def _without_test_split(cohort: Cohort, study: Study) -> Cohort:
+    if study.data.all_splits or study.evaluation.holdout == "test" or study.pipeline == "predict":
+        return cohort
+    in_test = (cohort.cases["split"] == "test").to_numpy()[cohort.recordings["case"]]
+    return cohort.without(in_test, "in the official test split, which only --holdout test or --all-splits uses")
+
+
+def _with_frames(cohort: Cohort, source: Source, study: Study) -> Cohort:
+    """Ingest the cohort's recordings, and add their quality. Stop for faulty files, or list them as left out."""
+    names = cohort.recordings["recording"]
+    stored, faults = source.stored, {}
+    if stored is None:
+        wanted = set(names)
+        # Of two files with one name, neither may be stored: nothing says which is meant.
+        wanted -= set(pd.Series([one.name for one in source.recordings]).loc[lambda all: all.duplicated()])
+        recordings = [one for one in source.recordings if one.name in wanted]
+        stored, faults = ingest(recordings, source.corpus, study.audio, source.simulated) if recordings else ({}, {})
+        for file in source.label_files:  # so that the corpus alone is a SOURCE
+            publish(source.corpus / "labels" / file.name, file.read())
+    messages = [*(fault for _, fault in source.faults), *faults.values()]
+    if messages and not (study.data.skip_unreadable and all(person for person, _ in source.faults)):
+        advice = "" if study.data.skip_unreadable else "\nTo go on without unreadable files, give --skip-unreadable."
+        raise InputError("\n".join(messages) + advice)
+
+    unlisted = [(person, "a file could not be read") for person, _ in source.faults]
+    unlisted += [(person, f"no {source.recordings[0].reader} file") for person in source.without_frames]
+    extra = (
+        pd.DataFrame(unlisted, columns=["participant", "reason"]).drop_duplicates("participant").assign(recording="")
+    )
+    others = cohort.left_out[~cohort.left_out["participant"].isin(extra["participant"])]
+    cohort = replace(cohort, left_out=pd.concat([others, extra], ignore_index=True))
+    cohort = cohort.without(names.isin(faults).to_numpy(), "a file could not be read")
+
+    kept = [stored[name] for name in cohort.recordings["recording"]]
+    quality = pd.DataFrame([{**one.quality, "checksum": one.checksum} for one in kept])
+    recordings = cohort.recordings.drop(columns=quality.columns, errors="ignore").join(quality)
+    skipped = [f"{len(messages)} files could not be read, and were left out."] if messages else []
+    return replace(cohort, recordings=recordings, stored=kept, warnings=cohort.warnings + skipped)
+
+
+def _notes(cohort: Cohort) -> list[str]:
+    notes = errata_notes(set(cohort.cases["participant"])) if cohort.daic else []
+    if (counts := cohort.recordings["non_finite_values"]).any():
+        notes.append(
+            f"{counts.sum():,} values in {(counts > 0).sum()} recordings are not finite, and count as missing."
+        )
+    return notes
+
+
+def _warnings(cohort: Cohort, study: Study) -> list[str]:
+    if study.features.frames == "all" or not 0 < cohort.whole_recordings < len(cohort.stored):
+        return []
+    return [
+        f"{cohort.whole_recordings} of {len(cohort.stored)} recordings have no transcript that names speakers. They "
+        "are used whole, any interviewer included, while the others are cut to the participant's turns."
+    ]
+
+
+def require_frames(cohort: Cohort, purpose: str) -> None:
+    """Refuse a table of ready features for work that needs frames."""
+    if cohort.ready is not None:
+        columns = listing(cohort.ready.columns, 3)
+        raise InputError(
+            f"{purpose} needs recordings or frame files, and this SOURCE is a table of features ({columns})."
+        )

@@ -1,0 +1,180 @@
+"""Recordings into the corpus. Workers read and write the frames; the client assigns rows and commits them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from dask import delayed
+from isal import isal_zlib
+from upath import UPath
+
+from voicedask.arrays import BoolArray
+from voicedask.corpus.index import Index, intact_recordings, read_index, sweep, write_index
+from voicedask.corpus.store import Layout, Stored, write_frames, write_speech
+from voicedask.errors import InputError, listing
+from voicedask.readers.formats import READERS
+from voicedask.readers.gaps import gap_summary
+from voicedask.readers.recordings import MAX_FRAMES, Frames, Recording
+from voicedask.readers.transcripts import Transcript, read_transcript
+from voicedask.runtime.cache import digest
+from voicedask.runtime.tasks import batches, finished_tasks, parcel, say
+from voicedask.settings.audio import Audio
+
+VERSION = 1  # of what ingestion derives: turns and quality
+OVERHEAD_FRAMES = 3000  # opening a file and writing a shard cost as much as this many frames
+
+
+def ingest(
+    recordings: Sequence[Recording], corpus: UPath, settings: Audio, simulated: bool = False
+) -> tuple[dict[str, Stored], dict[str, str]]:
+    """Bring `recordings` of one feature set into `corpus`, unless they are there unchanged.
+
+    Returns those that are now stored, and the fault of each that is not, both by name.
+    """
+    index = read_index(corpus, recordings[0].reader)
+    reader = READERS[index.feature_set]
+    version = VERSION, reader.version(settings), simulated
+    fingerprints = {recording.name: _fingerprint(recording, version) for recording in recordings}
+    kept = intact_recordings(index)
+    pending = [
+        one for one in recordings if one.name not in kept or kept[one.name].fingerprint != fingerprints[one.name]
+    ]
+    if pending and index.recordings:
+        again = sum(recording.name in index.recordings for recording in pending)
+        say(f"{len(recordings) - len(pending)} recordings are stored, {len(pending) - again} new, {again} changed.")
+
+    jobs = [(row, one, fingerprints[one.name]) for row, one in enumerate(pending, index.rows_used)]
+    weights = [OVERHEAD_FRAMES + recording.file.size / reader.bytes_per_frame for recording in pending]
+    tasks = [delayed(_store_all)(parcel(batch), index.corpus, settings, simulated) for batch in batches(jobs, weights)]
+    faults = _commit(index, tasks, len(pending)) if pending else {}
+
+    # The listing is newer than the index: a file may have moved, or a manifest's other columns changed.
+    stored = {
+        one.name: replace(index.recordings[one.name], recording=one) for one in recordings if one.name not in faults
+    }
+    if any(index.recordings[name].recording != one.recording for name, one in stored.items()):
+        index.recordings |= stored
+        write_index(index)
+    return stored, faults
+
+
+def _fingerprint(recording: Recording, version: object) -> str:
+    files = [file and file.fingerprint for file in (recording.file, recording.transcript)]
+    rest = {key: value for key, value in vars(recording).items() if key not in ("file", "transcript", "columns")}
+    return digest(version, files, rest)
+
+
+def _commit(index: Index, tasks: list[object], rows: int) -> dict[str, str]:
+    """Run the tasks, listing their rows in the index as they finish. Returns the faults, by recording."""
+    earlier = dict(index.recordings)
+    index.rows_used += rows
+    write_index(index)
+    faults: dict[str, str] = {}
+    layouts: dict[Layout, list[object]] = {index.layout: ["the corpus"]} if index.layout and earlier else {}
+    due = 0.0
+    try:
+        for _, outcomes in finished_tasks(tasks, "Reading recordings"):
+            for name, outcome in outcomes.items():
+                if isinstance(outcome, str):
+                    faults[name] = outcome
+                    continue
+                layouts.setdefault(outcome.layout, []).append(outcome.recording.file)
+                index.layout = next(iter(layouts))
+                if outcome.layout == index.layout:
+                    index.recordings[name] = replace(outcome, layout=index.layout)
+            if (now := time.monotonic()) > due:  # as often as takes a fiftieth of the time
+                write_index(index)
+                due = now + 50 * (time.monotonic() - now)
+        if len(layouts) > 1:
+            if not earlier:  # the first file to finish may be the odd one, and must not decide for the next run
+                index.recordings.clear()
+            raise InputError("\n".join([*faults.values(), _mixed_layouts(layouts)]))
+    finally:
+        write_index(index)
+    sweep(index)
+    return faults
+
+
+def _mixed_layouts(layouts: dict[Layout, list[object]]) -> str:
+    shared = set.intersection(*(set(layout.channels) for layout in layouts))
+    kinds = [
+        f"{listing(files)}: {len(layout.channels)} channels at {layout.rate:g} frames a second"
+        + (f", with {own}" if (own := listing(name for name in layout.channels if name not in shared)) else "")
+        for layout, files in layouts.items()
+    ]
+    return "These files differ in channels or rate. Extract them alike, or give each kind its own --out.\n" + "\n".join(
+        kinds
+    )
+
+
+def _store_all(
+    jobs: list[tuple[int, Recording, str]], corpus: str, settings: Audio, simulated: bool
+) -> dict[str, Stored | str]:
+    outcomes: dict[str, Stored | str] = {}
+    for row, recording, fingerprint in jobs:
+        try:
+            outcomes[recording.name] = _store(recording, corpus, row, fingerprint, settings, simulated)
+        except InputError as error:  # carried home as a value, so that one run names every faulty file
+            outcomes[recording.name] = str(error)
+    return outcomes
+
+
+def _store(recording: Recording, corpus: str, row: int, fingerprint: str, settings: Audio, simulated: bool) -> Stored:
+    transcript = read_transcript(recording)
+    frames = READERS[recording.reader].read(recording, settings, transcript.turns)
+    values = frames.values
+    if len(values) > MAX_FRAMES:
+        raise InputError(f"{recording.file} has more than {MAX_FRAMES:,} frames, which is four hours. Split it.")
+    layout = Layout(recording.reader, frames.channels, frames.rate, frames.offset, frames.voicing, frames.voiced_only)
+    write_frames(corpus, layout, row, values)
+
+    scrubbed = values[:, -1] == 0
+    scrubbed[scrubbed] = ~values[scrubbed].any(axis=1)
+    own = _participant_frames(frames, transcript, recording) & ~scrubbed
+    speech_checksum = None
+    if transcript.text is not None or not own.all():
+        turns = np.flatnonzero(np.diff(own, prepend=False, append=False)).reshape(-1, 2).tolist()
+        speech_checksum = write_speech(corpus, layout.feature_set, row, {"turns": turns, "text": transcript.text})
+
+    quality = {
+        "duration_s": len(values) / frames.rate,
+        "total_frames": len(values),
+        "participant_frames": int(own.sum()),
+        "scrubbed_frames": int(scrubbed.sum()),
+        "non_finite_values": values.size - int(np.count_nonzero(np.isfinite(values))),
+    }
+    voiced = np.zeros_like(own)
+    if frames.voicing:
+        voiced = values[:, frames.channels.index(frames.voicing)] > 0
+        count = int(np.count_nonzero(own & voiced))
+        quality |= {"participant_voiced_frames": count, "voiced_share": count / max(int(own.sum()), 1)}
+    quality |= {"speech_s": int(own.sum()) / frames.rate, **gap_summary(own, voiced, frames.rate)}
+    content = np.ascontiguousarray(values.T).data
+    checksum = f"{isal_zlib.crc32(content):08x}{isal_zlib.adler32(content):08x}"
+    has_turns, has_text = transcript.turns is not None, transcript.text is not None
+    return Stored(
+        corpus,
+        layout,
+        recording,
+        row,
+        len(values),
+        fingerprint,
+        checksum,
+        quality | dict(frames.quality),
+        has_turns,
+        has_text,
+        speech_checksum,
+        simulated,
+    )
+
+
+def _participant_frames(frames: Frames, transcript: Transcript, recording: Recording) -> BoolArray:
+    own = np.full(len(frames.values), transcript.turns is None)
+    if transcript.turns is not None:
+        for start, stop in frames.between(transcript.turns):
+            own[start:stop] = True
+    if recording.interruption:
+        start, stop = frames.between(np.array(recording.interruption) - (recording.span or [0])[0])
+        own[start:stop] = False
+    return own

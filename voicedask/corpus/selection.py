@@ -1,0 +1,58 @@
+"""A stored recording as features see it: the frames that --frames selects, with NaN for all others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from voicedask.arrays import BoolArray, FloatArray
+from voicedask.corpus.store import Stored, read_frames, read_turns_and_text
+from voicedask.errors import InputError
+from voicedask.readers.recordings import Recording
+
+
+@dataclass(frozen=True)
+class Speech:
+    values: FloatArray  # (frame, channel), float32, each channel contiguous; NaN where missing or not selected
+    selected: BoolArray
+    in_turns: BoolArray  # the participant's frames, whatever is selected
+    voiced: BoolArray  # all false where the feature set has no voicing channel
+    channels: tuple[str, ...]
+    rate: float
+    text: str | None  # the participant's own words, a line per turn, with any markup
+    recording: Recording
+    fingerprint: str
+
+
+def read_speech(stored: Stored, frames: str = "participant", start: int = 0, stop: int | None = None) -> Speech:
+    """Read a recording, or its frames from `start` to `stop`. Frames keep their place, so that a gap stays a gap."""
+    layout = stored.layout
+    if frames == "voiced" and layout.voicing is None:
+        raise InputError(f"{layout.feature_set} frames do not say which are voiced. Give --frames participant.")
+    values = read_frames(stored, start, stop)
+    turns, text = read_turns_and_text(stored)
+    in_turns = turn_mask(turns, stored.n_frames)[start:stop]
+    voiced = values[:, layout.channels.index(layout.voicing)] > 0 if layout.voicing else np.zeros_like(in_turns)
+    selected = {"all": np.ones_like(in_turns), "participant": in_turns, "voiced": in_turns & voiced}[frames]
+
+    if stored.quality["non_finite_values"]:
+        values[np.isinf(values)] = np.nan
+    if not selected.all():
+        values *= _ones_or_nan(selected)[:, None]  # several times as fast as assigning through the mask
+    if frames == "participant":
+        unless_unvoiced = _ones_or_nan(voiced)
+        for channel in layout.voiced_only:
+            values[:, layout.channels.index(channel)] *= unless_unvoiced
+    return Speech(
+        values, selected, in_turns, voiced, layout.channels, layout.rate, text, stored.recording, stored.fingerprint
+    )
+
+
+def turn_mask(turns: list[list[int]], n_frames: int) -> BoolArray:
+    mask = np.zeros(n_frames, bool)
+    for start, stop in turns:
+        mask[start:stop] = True
+    return mask
+
+
+def _ones_or_nan(keep: BoolArray) -> FloatArray:
+    return np.where(keep, np.float32(1), np.float32(np.nan))

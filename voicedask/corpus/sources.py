@@ -1,0 +1,178 @@
+"""What a SOURCE holds: recordings to ingest, a corpus, or a table of ready features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from dask import delayed
+from upath import UPath
+
+from voicedask.corpus.index import is_corpus, open_index
+from voicedask.corpus.store import Stored
+from voicedask.errors import InputError
+from voicedask.readers import daic
+from voicedask.readers.files import File, files_at, files_under
+from voicedask.readers.folders import (
+    Kinds,
+    choose_feature_set,
+    folder_recordings,
+    interview_id,
+    recognise,
+    repeated_names,
+    stem,
+)
+from voicedask.readers.formats import READERS, TRANSCRIPT, kind_of
+from voicedask.readers.manifest import PATH, manifest_recordings, path_column
+from voicedask.readers.recordings import Recording
+from voicedask.readers.tables import TABLE_SUFFIXES, read_table
+from voicedask.runtime.tasks import batches, parcel, run_tasks, say
+from voicedask.settings.study import PIPELINES, Study
+from voicedask.simulation.interviews import MARKER, simulate_interviews
+
+LARGEST_MANIFEST = 64 << 20  # bytes; a larger table is not read twice to find that it holds features
+
+
+@dataclass
+class Source:
+    corpus: UPath
+    recordings: list[Recording] = field(default_factory=list)
+    stored: dict[str, Stored] | None = None  # where the source is a corpus already
+    table: File | None = None  # where it is a table of ready features
+    label_files: list[File] = field(default_factory=list)  # the official ones that came with it
+    faults: list[tuple[str, str]] = field(default_factory=list)  # (person, message) of files that cannot be used
+    without_frames: list[str] = field(default_factory=list)  # people who have only other kinds of file
+    simulated: bool = False
+    daic: bool = False
+
+
+def open_source(study: Study) -> Source:
+    """List the study's source. No frames are read."""
+    if study.data.source is None:
+        return _simulated(study)
+    location = UPath(study.data.source)
+    if location.is_dir():
+        source = _corpus(location, study) if is_corpus(location) else _folder(location, study)
+    else:
+        source = _file(location, study)
+    label_names = [*study.labels.labels, *(file.name for file in source.label_files)]
+    source.daic = not source.simulated and not source.table and daic.is_daic_woz(source.recordings, label_names)
+    if source.stored is None:
+        listed = [replace(one, speaker=one.speaker or study.data.speaker) for one in source.recordings]
+        source.recordings = [daic.with_errata(one) for one in listed] if source.daic else listed
+    return source
+
+
+def _simulated(study: Study) -> Source:
+    say("No SOURCE was given, so this run uses a simulated cohort.")
+    folder = study.out / "simulated"  # with a corpus of its own, apart from any real one
+
+    def on_workers(jobs: list) -> None:
+        weights = [study.simulation.minutes * 6000] * len(jobs)
+        run_tasks([delayed(_call_all)(parcel(batch)) for batch in batches(jobs, weights)], "Simulating")
+
+    simulate_interviews(folder, study.simulation, run=on_workers)
+    return replace(_folder(folder, study), corpus=folder / "corpus.zarr")
+
+
+def _call_all(jobs: list) -> None:
+    for job in jobs:
+        job()
+
+
+def _corpus(location: UPath, study: Study) -> Source:
+    stored = open_index(location, study.data.feature_set).recordings
+    labels = files_under(location / "labels") if (location / "labels").exists() else []
+    simulated = any(one.simulated for one in stored.values())
+    recordings = [stored[name].recording for name in sorted(stored)]
+    return Source(location, recordings, stored, label_files=labels, simulated=simulated)
+
+
+def _folder(location: UPath, study: Study) -> Source:
+    ours = [study.cache, study.out / "simulated", *(study.out / name for name in PIPELINES if name != "simulate")]
+    files = files_under(location, skip=(*ours, *([study.out] if study.out.parent == location else [])))
+    if not any(file.is_archive or kind_of(file) in READERS for file in files) and is_corpus(location / "corpus.zarr"):
+        return _corpus(location / "corpus.zarr", study)
+    return _listed(files, location, study)
+
+
+def _listed(files: list[File], root: UPath, study: Study) -> Source:
+    source = Source(study.out / "corpus.zarr", simulated=any(file.name == MARKER for file in files))
+    source.label_files = [file for file in files if daic.is_label_file(file.name)]
+    held = _recognise(files, source)
+    kinds = [pair for found in held.values() for pair in found]
+    if source.faults and not kinds:
+        raise InputError("\n".join(fault for _, fault in source.faults))
+    feature_set = choose_feature_set(kinds, study.data.feature_set, study.data.source or str(root))
+    if study.data.turns:  # the user's own turns replace those that came with the recordings
+        kinds = [pair for pair in kinds if pair[1] != TRANSCRIPT] + _turn_files(study)
+    source.recordings = folder_recordings(kinds, feature_set, str(root), study.data.id_pattern)
+    source.faults += [("", fault) for fault in repeated_names(source.recordings)]
+    if not study.data.id_pattern:
+        named = {interview_id(file) for file in [*(file for file in held if file.is_archive), *dict(kinds)]}
+        known = {one.participant for one in source.recordings} | {stem(one.file) for one in source.recordings}
+        source.without_frames = sorted(filter(None, named - known))
+    return source
+
+
+def _file(location: UPath, study: Study) -> Source:
+    file, marker = files_at([location, location.parent / MARKER])
+    if file is None:
+        raise InputError(f"{location} does not exist. Check the path.")
+    if file.is_archive or kind_of(file) in READERS:
+        beside = [f"{stem(file)}{ending}" for ending in ("_TRANSCRIPT.csv", ".rttm", ".txt")]
+        files = [file, marker, *files_at([location.parent / name for name in beside])]
+        return _listed([one for one in files if one], location.parent, study)
+    if not file.name.lower().endswith((*TABLE_SUFFIXES, ".txt")):
+        raise InputError(f"{location} is not a recording, an archive or a table ({', '.join(TABLE_SUFFIXES)}).")
+    source = Source(study.out / "corpus.zarr", simulated=marker is not None)
+    table = read_table(file, [*PATH, *filter(None, [study.labels.id])]) if file.size < LARGEST_MANIFEST else None
+    if table is None or (column := path_column(table)) is None:
+        return replace(source, table=file)
+    source.recordings, faults = manifest_recordings(
+        table,
+        column,
+        location.parent,
+        study.labels.id,
+        study.data.feature_set,
+        lambda files: _recognise(files, source),
+        _turn_files(study),
+    )
+    source.faults += faults + [("", fault) for fault in repeated_names(source.recordings)]
+    return source
+
+
+def _turn_files(study: Study) -> list[tuple[File, str]]:
+    if study.data.turns is None:
+        return []
+    files = files_under(UPath(study.data.turns)) if UPath(study.data.turns).is_dir() else []
+    found = [(file, TRANSCRIPT) for file in files if file.name.lower().endswith((".rttm", ".csv", ".tsv"))]
+    if not found:
+        raise InputError(f"--turns {study.data.turns} is not a folder with RTTM or CSV files. Check the path.")
+    return found
+
+
+def _recognise(files: Sequence[File], source: Source) -> dict[File, Kinds]:
+    """Return what each file is or holds. Damaged archives join the source's faults."""
+    # A tar archive has no directory, so listing it means inflating it. A remote file costs a round trip.
+    weights = [
+        file.size / 2000 if file.is_tar else (500 if "://" in file.url else 5) * file.name.endswith((".zip", ".csv"))
+        for file in files
+    ]
+    tasks = [delayed(_recognise_all)(parcel(batch)) for batch in batches(files, weights)]
+    outcomes = [outcome for batch in run_tasks(tasks, "Listing files") for outcome in batch]
+    held = {}
+    for file, outcome in zip(files, outcomes, strict=True):
+        if isinstance(outcome, str):
+            source.faults.append((interview_id(file) or stem(file), outcome))
+        else:
+            held[file] = outcome
+    return held
+
+
+def _recognise_all(files: list[File]) -> list[Kinds | str]:
+    def attempt(file: File) -> Kinds | str:
+        try:
+            return recognise(file)
+        except InputError as error:
+            return str(error)
+
+    return [attempt(file) for file in files]

@@ -1,0 +1,179 @@
+"""The corpus's arrays: one (recording, frame, channel) array per feature set, in which each row has shards of its own.
+
+A worker writes one row and touches nothing else. The row counts only once the index lists it.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from upath import UPath
+
+from voicedask.arrays import FloatArray
+from voicedask.errors import RunError
+from voicedask.readers.recordings import MAX_FRAMES, Recording
+from voicedask.runtime.cache import digest, publish
+
+if TYPE_CHECKING:
+    import zarr
+
+CHUNK_FRAMES = 8192
+SHARD_FRAMES = 262_144
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all recordings of a feature set have in common. The fields are those of `Frames`."""
+
+    feature_set: str
+    channels: tuple[str, ...]
+    rate: float
+    offset: float
+    voicing: str | None
+    voiced_only: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A recording in a corpus. Tasks get this, and read the frames themselves."""
+
+    corpus: str
+    layout: Layout
+    recording: Recording
+    row: int
+    n_frames: int
+    fingerprint: str  # of the files and settings that it was made from
+    checksum: str  # of the frames alone, so equal for a duplicate
+    quality: Mapping[str, float]
+    has_turns: bool
+    has_text: bool
+    speech_checksum: str | None  # of the file with its turns and words; None where it needs none
+    simulated: bool
+
+    @property
+    def name(self) -> str:
+        return self.recording.name
+
+    @property
+    def participant(self) -> str:
+        return self.recording.participant
+
+
+def frames_folder(corpus: str, feature_set: str) -> UPath:
+    return UPath(corpus) / feature_set / "frames"
+
+
+def speech_folder(corpus: str, feature_set: str) -> UPath:
+    return UPath(corpus) / f"{feature_set}.speech"
+
+
+def row_files(stored: Stored) -> list[str]:
+    """Return the names of a recording's shards, and of the file with its turns and words."""
+    shards = [f"c.{stored.row}.{shard}.0" for shard in range(math.ceil(stored.n_frames / SHARD_FRAMES))]
+    return shards + [f"s.{stored.row}.json"] * (stored.speech_checksum is not None)
+
+
+def array_metadata(rows: int, frames: int, channels: int) -> dict[str, Any]:
+    """Return the array's zarr.json. It is spelled out because it is the stored format, whichever Zarr is installed."""
+    little_endian, checksum = {"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}
+    blosc = {"typesize": 4, "cname": "lz4", "clevel": 1, "shuffle": "shuffle", "blocksize": 0}
+    sharding = {
+        "chunk_shape": [1, CHUNK_FRAMES, channels],
+        "codecs": [
+            {"name": "transpose", "configuration": {"order": [0, 2, 1]}},  # parsers and kernels both go by channel
+            little_endian,
+            {"name": "blosc", "configuration": blosc},
+            checksum,
+        ],
+        "index_codecs": [little_endian, checksum],
+        "index_location": "end",
+    }
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": [rows, frames, channels],
+        "data_type": "float32",
+        "fill_value": "NaN",
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [1, SHARD_FRAMES, channels]}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+        "dimension_names": ["recording", "frame", "channel"],
+        "attributes": {},
+    }
+
+
+def write_metadata(corpus: str, layout: Layout, rows: int, frames: int) -> None:
+    """Describe the array for any Zarr reader. Our own tasks go by the layout, so they never wait for this."""
+    folder = frames_folder(corpus, layout.feature_set)
+    group = {"zarr_format": 3, "node_type": "group", "attributes": asdict(layout)}
+    publish(folder / "zarr.json", json.dumps(array_metadata(rows, frames, len(layout.channels))).encode())
+    publish(folder.parent / "zarr.json", json.dumps(group).encode())
+
+
+def write_frames(corpus: str, layout: Layout, row: int, values: FloatArray) -> None:
+    _array(corpus, layout, reading=False)[row : row + 1, : len(values)] = values[None]
+
+
+def read_frames(stored: Stored, start: int = 0, stop: int | None = None) -> FloatArray:
+    """Return frames as stored, shape (frame, channel), with each channel contiguous."""
+    stop = stored.n_frames if stop is None else min(stop, stored.n_frames)
+    try:
+        return np.asarray(_array(stored.corpus, stored.layout, reading=True)[stored.row : stored.row + 1, start:stop])[
+            0
+        ]
+    except (FileNotFoundError, ValueError, RuntimeError) as error:
+        shard = frames_folder(stored.corpus, stored.layout.feature_set) / row_files(stored)[0]
+        raise _damaged(stored, shard, error) from error
+
+
+def write_speech(corpus: str, feature_set: str, row: int, speech: Mapping[str, Any]) -> str:
+    """Keep the participant's turns and words beside a row, and return their checksum."""
+    content = json.dumps(speech).encode()
+    publish(speech_folder(corpus, feature_set) / f"s.{row}.json", content)
+    return digest(content)
+
+
+def read_turns_and_text(stored: Stored) -> tuple[list[list[int]], str | None]:
+    """Return the participant's stretches as [first frame, end] pairs, and their words."""
+    if stored.speech_checksum is None:
+        return [[0, stored.n_frames]], None
+    path = speech_folder(stored.corpus, stored.layout.feature_set) / row_files(stored)[-1]
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError as error:
+        raise _damaged(stored, path, error) from error
+    if digest(content) != stored.speech_checksum:
+        raise _damaged(stored, path, "wrong checksum")
+    speech = json.loads(content)
+    return speech["turns"], speech["text"]
+
+
+def _damaged(stored: Stored, path: UPath, cause: object) -> RunError:
+    return RunError(
+        f"Recording {stored.name} is missing or damaged in the corpus ({str(cause)[:80]}). "
+        f"Delete {path} if it is there, and run from the original files, which ingests it anew."
+    )
+
+
+@lru_cache(8)
+def _array(corpus: str, layout: Layout, reading: bool) -> "zarr.Array":
+    import zarr
+    from zarr.storage import FsspecStore, LocalStore, StorePath, WrapperStore
+
+    class Strict(WrapperStore):
+        """Zarr reads a missing shard as NaN. Every shard of a listed row was written, so here it is an error."""
+
+        async def get(self, key: str, *args: Any, **kwargs: Any) -> Any:
+            if (found := await self._store.get(key, *args, **kwargs)) is None:
+                raise FileNotFoundError(f"no shard {key}")
+            return found
+
+    folder = frames_folder(corpus, layout.feature_set)
+    store = LocalStore(folder.path) if folder.protocol in ("", "file") else FsspecStore.from_url(str(folder))
+    metadata = array_metadata(2**31, MAX_FRAMES, len(layout.channels))
+    array = zarr.Array.from_dict(StorePath(Strict(store) if reading else store), metadata)
+    return array.with_config({"order": "F", "write_empty_chunks": True})

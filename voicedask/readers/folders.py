@@ -1,0 +1,133 @@
+"""From the files of a folder to recordings: whose each is, and which transcript belongs to it."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from voicedask.errors import InputError, listing
+from voicedask.readers.files import File, members
+from voicedask.readers.formats import READERS, TRANSCRIPT, kind_by_name, kind_of
+from voicedask.readers.recordings import Recording
+
+Kinds = Sequence[tuple[File, str]]  # files, each with its reader or TRANSCRIPT
+
+# Folders that hold recordings and are nobody's id.
+_CONTAINERS = {"audio", "audios", "wav", "wavs", "recordings", "clips", "data", "features", "frames", *READERS}
+
+
+def recognise(file: File) -> Kinds:
+    """Return the recordings and transcripts that `file` is or, as an archive, holds."""
+    return [(part, kind) for part in (members(file) if file.is_archive else [file]) if (kind := kind_of(part))]
+
+
+def choose_feature_set(kinds: Kinds, requested: str | None, source: str) -> str:
+    found = [name for name in READERS if any(kind == name for _, kind in kinds)]
+    if not found:
+        raise InputError(
+            f"{source} holds no recordings: no NNN_P.zip archives, frame files or audio. "
+            "For a table of features or a manifest, give the file itself as SOURCE."
+        )
+    if requested and requested not in found:
+        raise InputError(f"{source} has no {requested} files. --feature-set can be {listing(found)}.")
+    return requested or found[0]
+
+
+def folder_recordings(kinds: Kinds, feature_set: str, root: str, id_pattern: str | None) -> list[Recording]:
+    """Return a recording for each file of `feature_set` below `root`."""
+    files = [file for file, kind in kinds if kind == feature_set]
+    paths = _without_shared_folders([_relative(file, root) for file in files])
+    recordings = []
+    for file, path, transcript in zip(files, paths, match_transcripts(files, kinds), strict=True):
+        name = "/".join([*path[:-1], stem(file)])
+        if id_pattern:
+            person = _person_by_pattern(id_pattern, "/".join(_relative(file, root)))
+        elif found := interview_id(file):
+            name = person = found
+        else:
+            person = path[0].removesuffix(".zip") if len(path) > 1 else stem(file)
+        recordings.append(Recording(name, person, feature_set, file, transcript))
+    return recordings
+
+
+def stem(file: File) -> str:
+    return kind_by_name(file.name)[1]
+
+
+def interview_id(file: File) -> str | None:
+    """Return the id in a name of DAIC-WOZ's form, such as 300_COVAREP.csv or 300_P.zip."""
+    if found := re.fullmatch(r"(?i)(.+)_P\.(zip|tar\.gz|tgz)", file.name):
+        return found[1]
+    return stem(file) if stem(file) != file.name.rpartition(".")[0] else None
+
+
+def match_transcripts(files: Sequence[File], kinds: Kinds) -> list[File | None]:
+    """Return each file's transcript: the one of its name in its folder, or else the only one that can be meant."""
+    by_stem: dict[str, list[File]] = defaultdict(list)
+    by_folder: dict[tuple[str, str], list[File]] = defaultdict(list)
+    for file, kind in kinds:
+        if kind == TRANSCRIPT:
+            by_stem[stem(file).lower()].append(file)
+            by_folder[_place(file)].append(file)
+    recordings_named = Counter(stem(file).lower() for file in files)
+    recordings_placed = Counter(map(_place, files))
+
+    def transcript(file: File) -> File | None:
+        name = stem(file).lower()
+        found = by_stem[name] if recordings_named[name] == 1 else by_folder[_place(file)]
+        if recordings_placed[_place(file)] > 1:
+            found = [other for other in found if _folder(other) == _folder(file)]
+        # A table has turns and words, RTTM has turns, and plain text may hold the interviewer's words too.
+        rank = {"rttm": 1, "txt": 2}
+        return min(
+            found,
+            key=lambda other: (rank.get(other.name.lower().rpartition(".")[2], 0), _folder(other) != _folder(file)),
+            default=None,
+        )
+
+    return [transcript(file) for file in files]
+
+
+def repeated_names(recordings: Sequence[Recording]) -> list[str]:
+    """Return a fault for each recording that is there more than once."""
+    files = defaultdict(list)
+    for recording in recordings:
+        files[recording.name].append(recording.file)
+    return [
+        f"The id {name} is repeated: {listing(found)}. Remove all but one, or, if they are different recordings of "
+        "one person, list them in a manifest."
+        for name, found in files.items()
+        if len(found) > 1
+    ]
+
+
+def _folder(file: File) -> str:
+    return posixpath.dirname(f"{file.url}/{file.member}" if file.member else file.url.replace("\\", "/"))
+
+
+def _place(file: File) -> tuple[str, str]:
+    return posixpath.basename(_folder(file)), stem(file).lower()
+
+
+def _relative(file: File, root: str) -> list[str]:
+    return [*filter(None, _folder(file).removeprefix(root.replace("\\", "/")).split("/")), file.name]
+
+
+def _without_shared_folders(paths: list[list[str]]) -> list[list[str]]:
+    """Drop leading folders that every path has, unless the last of them is the only person's own."""
+    while all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
+        shared = paths[0][0].lower()
+        if shared not in _CONTAINERS and not shared.endswith(".zip") and any(len(path) == 2 for path in paths):
+            break
+        paths = [path[1:] for path in paths]
+    return paths
+
+
+def _person_by_pattern(pattern: str, path: str) -> str:
+    try:
+        found = re.search(pattern, posixpath.basename(path)) or re.search(pattern, path)
+    except re.error as error:
+        raise InputError(f"--id-pattern {pattern} is not a regular expression: {error}.") from error
+    if not found or not (person := found[1 if found.re.groups else 0]):
+        raise InputError(f"--id-pattern {pattern} finds no id in {path}. Change the pattern, or move the file away.")
+    return person

@@ -1,0 +1,97 @@
+"""The table of readers, and how a file is matched to one. A new format is one function and one line here."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from voicedask.arrays import FloatArray
+from voicedask.errors import InputError
+from voicedask.readers import frame_files
+from voicedask.readers.audio import AUDIO_SUFFIXES
+from voicedask.readers.files import File
+from voicedask.readers.recordings import Frames, Recording
+from voicedask.settings.audio import Audio
+
+TRANSCRIPT = "transcript"  # the kind of a file that belongs to a recording: turns, words or both
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One feature set. `read` gets the participant's turns in seconds, where they are known."""
+
+    name: str  # a pattern that its files' names end with; the part before it names the recording
+    read: Callable[[Recording, Audio, FloatArray | None], Frames]
+    version: Callable[[Audio], object] = lambda _: 1  # all that the frames depend on, beside the file
+    bytes_per_frame: float = 500  # to size tasks by; fewer where a frame takes long to read
+
+
+def _frame_file(read: Callable[[File], Frames]) -> Callable[[Recording, Audio, FloatArray | None], Frames]:
+    def within_span(recording: Recording, settings: Audio, turns: FloatArray | None) -> Frames:
+        frames = read(recording.file)
+        if recording.span is None:
+            return frames
+        start, stop = frames.between(np.array(recording.span))
+        if start == stop:
+            raise InputError(f"{recording.file} ends before {recording.span[0]} s. Check the manifest's times.")
+        return replace(frames, values=frames.values[start:stop])
+
+    return within_span
+
+
+def _read_audio(recording: Recording, settings: Audio, turns: FloatArray | None) -> Frames:
+    from voicedask.readers.voice import read_audio_frames
+
+    frames = read_audio_frames(recording, settings, turns)
+    # NaN is how these frames say "unvoiced"; it is no fault of the file.
+    return replace(frames, quality={**frames.quality, "non_finite_values": int(np.isinf(frames.values).sum())})
+
+
+def _audio_version(settings: Audio) -> object:
+    from voicedask.readers.voice import FRAME_SETTINGS, VERSION
+
+    return VERSION, [getattr(settings, name) for name in FRAME_SETTINGS]
+
+
+# In order of preference, where a source has several and --feature-set names none.
+READERS = {
+    "covarep": Reader(r"_covarep\.csv|(_covarep)?\.mat", _frame_file(frame_files.read_covarep)),
+    "egemaps": Reader(r"_opensmile[\d.]*_egemaps\.csv", _frame_file(frame_files.read_opensmile)),
+    "mfcc": Reader(r"_opensmile[\d.]*_mfcc\.csv", _frame_file(frame_files.read_opensmile)),
+    "opensmile": Reader(r"_opensmile\.csv", _frame_file(frame_files.read_opensmile)),
+    "audio": Reader(f"(_audio)?({'|'.join(map(re.escape, AUDIO_SUFFIXES))})", _read_audio, _audio_version, 5),
+    "formants": Reader(r"_formants?\.csv", _frame_file(frame_files.read_formants), bytes_per_frame=100),
+}
+_NAMES = {kind: reader.name for kind, reader in READERS.items()} | {
+    TRANSCRIPT: r"_(transcript|turns)\.[ct]sv|(_transcript|_turns)?\.(rttm|txt)"
+}
+_PATTERNS = {kind: re.compile(rf"(?i)(.+?)(?:{name})") for kind, name in _NAMES.items()}
+
+
+def kind_by_name(name: str) -> tuple[str | None, str]:
+    """Return the reader (or TRANSCRIPT) that a file's name calls for, if any, and the name without that ending."""
+    for kind, pattern in _PATTERNS.items():
+        if found := pattern.fullmatch(name):
+            return kind, found[1]
+    return None, name.rpartition(".")[0] or name
+
+
+def kind_of(file: File) -> str | None:
+    """Return the reader (or TRANSCRIPT) for a file, going by its first lines where its name does not tell."""
+    kind = kind_by_name(file.name)[0]
+    if kind or file.is_tar or not file.name.lower().endswith((".csv", ".tsv")):
+        return kind
+    with file.open() as stream:
+        lines = [frame_files.split_line(line)[1] for line in stream.read(1 << 14).strip().splitlines()[:3]]
+    if not lines:
+        return None
+    header = {cell.lower() for cell in lines[0]}
+    if not frame_files.is_header(lines[0]):
+        # Near 74 too, so that a file with a column too few is named and not passed over.
+        return "covarep" if abs(len(lines[0]) - len(frame_files.COVAREP_CHANNELS)) < 10 else None
+    if "frametime" in header:  # a summary file has the same header, but one row for each input file
+        return "opensmile" if len(lines) == 3 and lines[1][1] != lines[2][1] else None
+    if {"f0", "vuv"} <= header and not any(re.search(r"participant|subject|speaker|\bid$|_id$", h) for h in header):
+        return "covarep"
+    return TRANSCRIPT if any(re.match("start|onset|begin", cell.lower()) for line in lines for cell in line) else None

@@ -1,0 +1,181 @@
+"""Frame files: COVAREP as CSV or MATLAB, formants, and openSMILE's low-level descriptors."""
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+
+from voicedask.arrays import FloatArray
+from voicedask.errors import InputError
+from voicedask.readers.files import File
+from voicedask.readers.recordings import MAX_FRAMES, Frames
+
+GLOTTAL = ("NAQ", "QOQ", "H1H2", "PSP", "MDQ", "peakSlope", "Rd")
+COVAREP_CHANNELS = (
+    *("F0", "VUV", *GLOTTAL, "Rd_conf", "creak"),
+    *(f"{name}_{i}" for name, count in (("MCEP", 25), ("HMPDM", 25), ("HMPDD", 13)) for i in range(count)),
+)
+FORMANT_CHANNELS = ("F1", "F2", "F3", "F4", "F5")
+MAX_BYTES = 1 << 30
+MAX_CHANNELS = 1024
+
+
+def read_covarep(file: File) -> Frames:
+    """Read COVAREP's output: DAIC-WOZ's 74 bare columns, a CSV with a header, or a .mat file."""
+    if file.name.lower().endswith(".mat"):
+        values, channels = _read_mat(file)
+    else:
+        values, channels = _read_numbers(file, COVAREP_CHANNELS)
+    spelled = {name.lower(): name for name in COVAREP_CHANNELS}
+    values, channels, _ = _without_clock(values, tuple(spelled.get(name.lower(), name) for name in channels))
+    if "VUV" not in channels:
+        raise InputError(f"{file} has no VUV column, so it is not COVAREP's output. Check its header.")
+    voiced_only = tuple(name for name in ("F0", *GLOTTAL) if name in channels)
+    return Frames(values, channels, voicing="VUV", voiced_only=voiced_only)
+
+
+def read_formants(file: File) -> Frames:
+    return Frames(*_read_numbers(file, FORMANT_CHANNELS))
+
+
+def read_opensmile(file: File) -> Frames:
+    """Read openSMILE's frames, whose rate comes from `frameTime`."""
+    values, channels, times = _without_clock(*_read_numbers(file, ()))
+    if times is None:
+        raise InputError(f"{file} has no frameTime column. Write it with openSMILE's timestamp option on.")
+    if (backwards := np.flatnonzero(np.diff(times) <= 0)).size:
+        raise InputError(
+            f"{file}: frameTime starts again at frame {backwards[0] + 2:,}. openSMILE appends to a file that exists: "
+            "delete it and extract once more."
+        )
+    step = (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else 0.01
+    rate = round(1 / float(step), 1)
+    # openSMILE writes zero for an unvoiced frame in the channels whose names end in nz.
+    voiced_only = tuple(name for name in channels if name.endswith("nz"))
+    voicing = next((name for name in channels if name.startswith("F0")), None)
+    return Frames(values, channels, rate, 0.5 / rate, voicing, voiced_only)
+
+
+def _without_clock(
+    values: FloatArray, channels: tuple[str, ...]
+) -> tuple[FloatArray, tuple[str, ...], FloatArray | None]:
+    """Take out the columns that number or time the frames, and return the times too."""
+    keys = [name.lower() for name in channels]
+    kept = [i for i, key in enumerate(keys) if key not in ("", "time", "frametime", "frameindex")]
+    times = values[:, keys.index("frametime")] if "frametime" in keys else None
+    return values if len(kept) == len(keys) else values[:, kept], tuple(channels[i] for i in kept), times
+
+
+def _read_mat(file: File) -> tuple[FloatArray, tuple[str, ...]]:
+    from scipy.io import loadmat
+
+    _check_size(file)
+    content = io.BytesIO(file.read())
+    try:
+        variables = loadmat(content, squeeze_me=True, variable_names=["features", "names"])
+        values = np.atleast_2d(variables["features"]).astype(np.float32)
+        names = tuple(str(name).strip() for name in variables.get("names", COVAREP_CHANNELS))
+    except Exception as error:  # SciPy has a different error for each kind of damage
+        raise InputError(
+            f"{file} is not a COVAREP result with `features` and `names` ({error!r}). Save it with MATLAB's -v7."
+        ) from error
+    if values.shape[1:] != (len(names),):
+        raise InputError(f"{file} has features of shape {values.shape} for {len(names)} names. Extract it again.")
+    return values, names
+
+
+def _read_numbers(file: File, expected: tuple[str, ...]) -> tuple[FloatArray, tuple[str, ...]]:
+    """Return a delimited file's numbers, a channel after a channel in memory, and its header or else `expected`."""
+    import polars as pl
+
+    _check_size(file)
+    parts, channels, lines_before = [], None, []
+    for block in _whole_lines(file):
+        if channels is None:
+            first, _, rest = block.lstrip(b"\xef\xbb\xbf\r\n").partition(b"\n")
+            separator, cells = split_line(first)
+            if has_header := is_header(cells):
+                block = rest
+            else:
+                block = first + b"\n" + rest
+            channels = tuple(cells) if has_header else expected
+            if not 0 < len(channels) <= MAX_CHANNELS or (expected and len(channels) < 2):
+                raise InputError(f"{file} starts with {first[:60]!r}, not with a header or a frame. Remove that line.")
+            lines_before.append(int(has_header))
+            # openSMILE's first column is the file's name.
+            schema = {str(i): pl.String if name == "name" else pl.Float32 for i, name in enumerate(channels)}
+        if not block.strip():
+            continue
+        try:
+            frame = pl.read_csv(
+                block,
+                has_header=False,
+                schema=schema,
+                separator=separator,
+                decimal_comma=separator == ";" and b"," in block,
+            )
+        except pl.exceptions.PolarsError as error:
+            _check_lines(file, block, sum(lines_before), separator, channels)
+            raise InputError(f"{file} cannot be read as numbers: {str(error).splitlines()[0]}") from error
+        lines_before.append(len(frame))
+        if frame[:, -1].has_nulls():  # a short line, a blank one, or an empty cell, which is a missing value
+            _check_lines(file, block, sum(lines_before[:-1]), separator, channels)
+            frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
+        parts.append(frame.drop(name for name, kind in schema.items() if kind == pl.String).to_numpy().T)
+        if sum(lines_before) > MAX_FRAMES + 1:
+            raise InputError(f"{file} has more than {MAX_FRAMES:,} frames, which is four hours. Split it.")
+    if channels is None or not sum(part.shape[1] for part in parts):
+        raise InputError(f"{file} has no frames. Extract or copy it again.")
+    return np.concatenate(parts, axis=1).T, tuple(name for name in channels if name != "name")
+
+
+def split_line(line: bytes) -> tuple[str, list[str]]:
+    """Return the separator of a frame file's line, and its cells."""
+    text = line.decode("utf-8-sig", "replace")
+    separator = next((mark for mark in "\t;" if mark in text), ",")
+    return separator, [cell.strip(" \"'\r") for cell in text.split(separator)]
+
+
+def is_header(cells: list[str]) -> bool:
+    return sum(map(_is_number, cells)) * 2 <= len(cells)
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", ".") or "nan")
+    except ValueError:
+        return False
+    return True
+
+
+def _whole_lines(file: File) -> Iterator[bytes]:
+    rest = b""
+    for block in file.blocks():
+        cut = block.rfind(b"\n") + 1
+        if cut:
+            yield b"".join((rest, memoryview(block)[:cut]))
+        elif len(rest) > 1 << 20:
+            raise InputError(f"{file} has no line breaks, so it is not a file of frames. Extract it again.")
+        rest = block[cut:] if cut else rest + block
+    yield rest
+
+
+def _check_lines(file: File, block: bytes, lines_before: int, separator: str, channels: tuple[str, ...]) -> None:
+    """Name the first line of `block` that is not a frame."""
+    for number, line in enumerate(block.decode(errors="replace").splitlines(), lines_before + 1):
+        cells = [cell.strip(' "') for cell in line.split(separator)]
+        if any(cells) and len(cells) != len(channels):
+            raise InputError(
+                f"{file}, line {number:,}: {len(cells)} columns where {len(channels)} are expected. "
+                "The file is cut short or from another extractor: copy or extract it again."
+            )
+        for name, cell in zip(channels, cells, strict=False):
+            if name != "name" and not _is_number(cell):
+                raise InputError(
+                    f"{file}, line {number:,}, {name}: {cell[:30]!r} is not a number. Correct or empty it."
+                )
+
+
+def _check_size(file: File) -> None:
+    if file.size > MAX_BYTES:
+        raise InputError(f"{file} has {file.size / 1e9:.1f} GB; the limit for a frame file is 1 GiB. Split it.")

@@ -1,0 +1,109 @@
+"""A manifest: a table with a row per recording, giving its path, its person and whatever else is known of it."""
+
+import math
+import posixpath
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+from upath import UPath
+
+from voicedask.errors import InputError, listing
+from voicedask.readers.files import File, files_at
+from voicedask.readers.folders import Kinds, choose_feature_set, match_transcripts, stem
+from voicedask.readers.formats import TRANSCRIPT, kind_by_name
+from voicedask.readers.recordings import Recording
+from voicedask.readers.tables import find_column, id_column, source_of
+from voicedask.readers.transcripts import START, STOP, seconds
+
+PATH = ("path", "file_path", "audio_path", "audio_file", "audio", "wav", "file", "filename", "recording")
+TEXT = ("text", "transcript", "transcription", "sentence")
+TURNS = ("turns", "rttm", "turns_path", "transcript_path", "transcript_file")
+_FRACTIONAL_COLUMNS = 6  # start, stop, duration and a few more; a table with this many holds ready features
+
+
+def path_column(table: pd.DataFrame) -> str | None:
+    """Return the column of paths if `table` is a manifest, and None if it is a table of ready features."""
+    columns = [column for name in PATH if (column := find_column(table, name))]
+    head = table.head(20)
+    found = next((column for column in columns if head[column].map(_is_recording).any()), None)
+    if found is None:
+        return None
+    fractional = sum(head[column].str.fullmatch(r"(?i)-?\d*[.,]\d+(e.\d+)?").any() for column in table.columns)
+    return found if fractional < _FRACTIONAL_COLUMNS else None
+
+
+def _is_recording(path: str) -> bool:
+    return path.lower().endswith((".csv", ".zip", ".tar.gz")) or kind_by_name(path)[0] not in (None, TRANSCRIPT)
+
+
+def manifest_recordings(
+    table: pd.DataFrame,
+    column: str,
+    folder: UPath,
+    id_name: str | None,
+    feature_set: str | None,
+    recognise: Callable[[Sequence[File]], Mapping[File, Kinds]],
+    turn_files: Kinds,
+) -> tuple[list[Recording], list[tuple[str, str]]]:
+    """Return a manifest's recordings, and (person, fault) for each row that leads to none.
+
+    Paths are relative to `folder`. `recognise` says what files are, or hold.
+    """
+    people = table[person_column := id_column(table, id_name)]
+    if (blank := (people == "") | (table[column] == "")).any():
+        raise InputError(f"{source_of(table)}, row {listing(table.index[blank])}: the path or id is empty. Fill it in.")
+    paths = table[column].str.replace("\\", "/")
+    text, turns, speaker = (find_column(table, *names) for names in (TEXT, TURNS, ["participant_speaker"]))
+    if text and not turns and table[text].str.fullmatch(r"(?i).*\.(txt|csv|tsv|rttm)|").all():
+        text, turns = None, text
+    turn_paths = table[turns].str.replace("\\", "/") if turns else pd.Series("", table.index)
+    located = {path: UPath(path) if "://" in path else folder / path for path in {*paths, *turn_paths} - {""}}
+    files = dict(zip(located, files_at(list(located.values())), strict=True))
+    held = recognise([file for path in paths.unique() if (file := files[path])])
+    all_kinds = [pair for kinds in held.values() for pair in kinds]
+    if not all_kinds:
+        raise InputError(f"{source_of(table)} lists no recording that exists; the first is {located[paths.iloc[0]]}.")
+    feature_set = choose_feature_set(all_kinds, feature_set, source_of(table))
+    spans = _spans(table)
+    rest = table.drop(columns=[name for name in {column, person_column, text, turns, speaker} if name])
+
+    recordings, faults = [], []
+    rows = zip(table.to_dict("records"), table.index, paths, turn_paths, spans, strict=True)
+    for cells, line, path, turn_path, span in rows:
+        place, person, listed = f"{source_of(table)}, row {line}", cells[person_column], files[path]
+        found = [file for file, kind in held.get(listed, ()) if kind == feature_set] if listed else []
+        if missing := next((located[name] for name in (path, turn_path) if name and not files[name]), None):
+            faults.append((person, f"{place}: {missing} does not exist. Correct the path, or remove the row."))
+        elif len(found) != 1:
+            faults.append((person, f"{place}: {listed} is not one {feature_set} recording. Check it."))
+        else:
+            inner = next((file for file, kind in held.get(listed, ()) if kind == TRANSCRIPT), None) if listed else None
+            name = posixpath.join(posixpath.dirname(path.rpartition("://")[2]), stem(found[0])).lstrip("/")
+            recordings.append(
+                Recording(
+                    name + (f"@{span[0]:g}-{span[1]:g}" if span else ""),
+                    person,
+                    feature_set,
+                    found[0],
+                    files.get(turn_path) or inner,
+                    span,
+                    cells.get(text) or None,
+                    cells.get(speaker) or None,
+                    {name: cells[name] for name in rest.columns},
+                )
+            )
+    unique = list({recording.file: None for recording in recordings})
+    beside = dict(zip(unique, match_transcripts(unique, turn_files), strict=True))
+    return [replace(one, transcript=one.transcript or beside[one.file]) for one in recordings], faults
+
+
+def _spans(table: pd.DataFrame) -> list[tuple[float, float] | None]:
+    start, stop = find_column(table, *START), find_column(table, *(name for name in STOP if name != "offset"))
+    if start is None and stop is None:
+        return [None] * len(table)
+    starts = seconds(table, start).fillna(0) if start else pd.Series(0.0, table.index)
+    stops = seconds(table, stop).fillna(math.inf) if stop else pd.Series(math.inf, table.index)
+    if (faulty := (starts < 0) | (stops <= starts)).any():
+        raise InputError(f"{source_of(table)}, row {listing(table.index[faulty])}: the stop is not after the start.")
+    return [None if span == (0, math.inf) else span for span in zip(starts, stops, strict=True)]

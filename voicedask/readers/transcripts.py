@@ -1,0 +1,115 @@
+"""Who speaks when, and what the participant says: transcripts, turn tables, RTTM and plain text."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from voicedask.arrays import FloatArray
+from voicedask.errors import InputError, listing
+from voicedask.readers.files import File
+from voicedask.readers.recordings import Recording
+from voicedask.readers.tables import find_column, numbers, read_table, source_of
+
+START = ("start_time", "start", "onset", "begin", "start_s")
+STOP = ("stop_time", "end_time", "stop", "end", "offset", "end_s", "stop_s")
+SPEAKER = ("speaker", "speaker_label", "speaker_id", "speaker_name", "role", "who")
+TEXT = ("value", "text", "transcript", "transcription", "words", "utterance")
+PARTICIPANTS = ("participant", "patient", "subject", "interviewee", "client")
+INTERVIEWERS = ("ellie", "interviewer", "clinician", "therapist", "doctor", "researcher", "experimenter")
+MAX_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """The participant's part of a recording, in seconds from the start of its span."""
+
+    turns: FloatArray | None = None  # (turn, 2); None where nothing says who speaks
+    text: str | None = None  # a line per turn
+
+
+def read_transcript(recording: Recording) -> Transcript:
+    """Return the participant's turns and words. Nobody else's words leave this function."""
+    file = recording.transcript
+    if file is None:
+        return Transcript(text=recording.text)
+    if file.size > MAX_BYTES:
+        raise InputError(f"{file} is larger than {MAX_BYTES >> 20} MiB, which no transcript is. Check the file.")
+    if file.name.lower().endswith(".txt"):
+        return Transcript(text=recording.text or _plain_text(file))
+    rows = _read_rttm(file, recording) if file.name.lower().endswith(".rttm") else _read_turn_table(file)
+    if named := "speaker" in rows:
+        rows = rows[rows["speaker"].str.casefold() == _participant(rows["speaker"], recording)]
+    start, stop = recording.span or (0, np.inf)
+    turns = rows[["start", "stop"]].to_numpy(float) + recording.turn_shift
+    inside = np.full(len(rows), True) if recording.span is None else (turns[:, 1] > start) & (turns[:, 0] < stop)
+    text = "\n".join(rows["text"][inside & (rows["text"] != "")]) if "text" in rows else None
+    if "text" in rows and recording.reader == "audio":  # in frame files these stretches are rows of zeros
+        inside &= (rows["text"] != "scrubbed_entry").to_numpy()
+    return Transcript(turns[inside] - start if named else None, recording.text or text)
+
+
+def _participant(speakers: pd.Series, recording: Recording) -> str | None:
+    """Return the participant's name among `speakers`, in lower case; None where only the interviewer speaks."""
+    names = set(speakers.str.casefold()) - {""}
+    wanted = [recording.speaker] if recording.speaker else [*PARTICIPANTS, recording.participant]
+    if found := [name.casefold() for name in wanted if name.casefold() in names]:
+        return found[0]
+    others = names - set(INTERVIEWERS)
+    if names and len(others) <= (recording.speaker is None):
+        return next(iter(others), None)
+    raise InputError(
+        f"{recording.transcript} names the speakers {listing(sorted(set(speakers) - {''})) or '(none)'}. "
+        "Say which is the participant with --speaker, or with a manifest's participant_speaker column."
+    )
+
+
+def _read_turn_table(file: File) -> pd.DataFrame:
+    table = read_table(file, (*START, *SPEAKER))
+    start, stop = find_column(table, *START), find_column(table, *STOP)
+    if start is None or stop is None or table.empty:
+        raise InputError(f"{file} has no turns under start_time and stop_time; its columns: {listing(table.columns)}.")
+    rows = pd.DataFrame({"start": seconds(table, start), "stop": seconds(table, stop)})
+    for name, spellings in (("speaker", SPEAKER), ("text", TEXT)):
+        if column := find_column(table, *spellings):
+            rows[name] = table[column]
+    if "speaker" in rows:  # without speakers the times select nothing, and E-DAIC's run backwards
+        timeless = rows.index[(rows["speaker"] != "") & rows[["start", "stop"]].isna().any(axis=1)]
+        if len(timeless):
+            raise InputError(f"{file}, row {listing(timeless)}: a turn has no start or stop time. Fill it in.")
+    return rows
+
+
+def seconds(table: pd.DataFrame, column: str) -> pd.Series:
+    """Return a column of times in seconds, whether it says 83.5 or 1:23.5."""
+    cells = table[column]
+    if not cells.str.contains(":").any():
+        return numbers(table, column)
+    parts = cells.str.replace(",", ".").str.extract(r"^(?:(\d+):)??(?:(\d+):)?(\d+(?:\.\d*)?)$").astype(float)
+    if len(faulty := cells[parts[2].isna() & (cells != "")]):
+        place = f"{source_of(table)}, row {faulty.index[0]}, column {column!r}"
+        raise InputError(f"{place}: {faulty.iloc[0]!r} is not a time. Write seconds, or h:mm:ss.")
+    return parts[0].fillna(0) * 3600 + parts[1].fillna(0) * 60 + parts[2]
+
+
+def _read_rttm(file: File, recording: Recording) -> pd.DataFrame:
+    turns = []
+    for number, line in enumerate(_plain_text(file).splitlines(), 1):
+        if (fields := line.split())[:1] == ["SPEAKER"]:
+            try:
+                turns.append((fields[1], float(fields[3]), float(fields[3]) + float(fields[4]), fields[7]))
+            except (IndexError, ValueError):
+                raise InputError(f"{file}, line {number}: an RTTM turn needs a start, duration and speaker.") from None
+    rows = pd.DataFrame(turns, columns=["file", "start", "stop", "speaker"])
+    if rows["file"].nunique() > 1:
+        rows = rows[rows["file"] == recording.file.name.rpartition(".")[0]]
+    if rows.empty:
+        raise InputError(f"{file} has no SPEAKER line for {recording.file.name}. Check that they belong together.")
+    return rows
+
+
+def _plain_text(file: File) -> str:
+    try:
+        return file.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error

@@ -1,0 +1,60 @@
+"""One Dask pass over the frames that summarises many overlapping sets of recordings, such as all training folds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import TYPE_CHECKING, TypeVar
+
+import dask
+import numpy as np
+
+from voicedask.arrays import BoolArray, FloatArray
+from voicedask.runtime.tasks import batches, run_tasks
+
+if TYPE_CHECKING:
+    from voicedask.corpus.store import Stored
+
+Summary = TypeVar("Summary")
+Read = Callable[["Stored"], FloatArray]  # (frame, channel) float32, NaN where missing
+Merge = Callable[[Sequence[Summary]], Summary]
+
+FAN_IN, MOST_RESULTS = 4, 32
+
+
+def summarise_sets(
+    read: Read,
+    stored: Sequence["Stored"],
+    members: BoolArray,
+    summarise: Callable[[Iterable[FloatArray]], Summary],
+    merge: Merge[Summary],
+    label: str,
+) -> list[Summary]:
+    """Return a summary for each row of `members`, shape (set, recording). No set may be empty.
+
+    Recordings that belong to the same sets form a cell. Each is read and summarised once, and sets are merged from cells.
+    """
+    cells, cell_of = np.unique(members.T, axis=0, return_inverse=True)
+    work = [(cell_of[i], stored[i]) for i in np.argsort(cell_of, kind="stable") if members[:, i].any()]
+    tasks = [
+        dask.delayed(_summarise_cells)(read, dask.delayed(batch, traverse=False), summarise)
+        for batch in batches(work, [recording.n_frames for _, recording in work])
+    ]
+    while len(tasks) > MOST_RESULTS:
+        tasks = [dask.delayed(_merge_cells)(tasks[i : i + FAN_IN], merge) for i in range(0, len(tasks), FAN_IN)]
+    by_cell = _merge_cells(run_tasks(tasks, label), merge)
+    return [merge([by_cell[cell] for cell in np.flatnonzero(inside)]) for inside in cells.T]
+
+
+def _summarise_cells(
+    read: Read, batch: Sequence[tuple[int, "Stored"]], summarise: Callable[[Iterable[FloatArray]], Summary]
+) -> dict[int, Summary]:
+    return {cell: summarise(read(stored) for _, stored in pairs) for cell, pairs in groupby(batch, itemgetter(0))}
+
+
+def _merge_cells(parts: Sequence[dict[int, Summary]], merge: Merge[Summary]) -> dict[int, Summary]:
+    by_cell = defaultdict(list)
+    for part in parts:
+        for cell, summary in part.items():
+            by_cell[cell].append(summary)
+    return {cell: merge(summaries) for cell, summaries in by_cell.items()}

@@ -5,8 +5,9 @@ import numpy as np
 import soundfile
 import soxr
 from scipy.signal import lfilter
+from upath import UPath
 
-from voicedask.readers.files import file_at
+from voicedask.readers.files import files_at
 from voicedask.readers.recordings import Recording
 from voicedask.readers.voice import read_audio_frames
 from voicedask.settings.audio import Audio
@@ -59,6 +60,10 @@ def save(path, samples, rate=RATE, subtype=None):
         frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
+
+
+def file_at(path):
+    return files_at([UPath(path)])[0]
 
 
 def frames_of(path, turns=None, **settings):

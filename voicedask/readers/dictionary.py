@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from upath import UPath
+
 from voicedask.errors import InputError
-from voicedask.readers.files import File, file_at
+from voicedask.readers.files import File, files_at
 from voicedask.readers.word_lists import default_word_lists
 
 Term = tuple[str, ...]  # a word or a phrase; a word that ends in * is a stem
@@ -64,7 +66,12 @@ def normalised(text: str) -> str:
 
 def read_dictionary(location: str | None = None) -> Dictionary:
     """Return the LIWC .dic or .dicx at `location`, or the default categories."""
-    return _parsed(file_at(location) if location else None)
+    if location is None:
+        return _parsed(None)
+    (file,) = files_at([UPath(location)])
+    if file is None:
+        raise InputError(f"--dictionary {location} does not exist. Give a file that the workers can read too.")
+    return _parsed(file)
 
 
 @cache

@@ -1,0 +1,70 @@
+"""The acoustic family: each channel's mean and spread during speech, jitter, shimmer, pauses and speaking rate."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from voicedask.arrays import FloatArray
+from voicedask.errors import InputError
+from voicedask.features.family import Family, Measures, Undefined
+from voicedask.features.timing import RATES, TIMING, count_syllables, loud_frames, speaking_frames, timing
+
+if TYPE_CHECKING:
+    from voicedask.corpus.selection import Speech
+    from voicedask.settings.study import Study
+
+PERTURBATIONS = ("jitter", "shimmer")
+
+
+def acoustic(speech: "Speech", study: "Study") -> Measures:
+    """Summarise a recording's frames. Frame files give what their channels allow: syllables need our intensity."""
+    channels = dict(zip(speech.channels, speech.values.T, strict=True))
+    if not any(name.startswith("F0") for name in channels):
+        raise InputError(
+            f"The acoustic family needs pitch, which {speech.recording.file} lacks. "
+            "Give --families static, or another --feature-set."
+        )
+    for flag in ("voicing", "VUV"):
+        channels.pop(flag, None)
+    own = {"intensity", *PERTURBATIONS} <= channels.keys()
+    summarised = [name for name in channels if not (own and name in PERTURBATIONS)]
+    in_time = (*TIMING, *RATES) if own else TIMING
+    names = [f"speech_{statistic}:{name}" for name in summarised for statistic in ("mean", "sd")]
+    names += [*(PERTURBATIONS if own else ()), *in_time]
+
+    voiced = sounding = speech.voiced & speech.selected
+    if own and voiced.any():
+        loud = loud_frames(channels["intensity"], voiced)
+        sounding = voiced | loud
+    speaking = speaking_frames(sounding, voiced, speech.selected, speech.rate)
+    if not speaking.any():
+        return dict.fromkeys(names, Undefined("no voiced speech of 0.1 s or more"))
+
+    measures: Measures = {}
+    for name in summarised:
+        x = channels[name][speaking].astype(np.float64)
+        x = x[~np.isnan(x)]
+        few = Undefined("fewer than two frames of speech have a value")
+        measures[f"speech_mean:{name}"], measures[f"speech_sd:{name}"] = (
+            (x.mean(), x.std()) if len(x) > 1 else (few, few)
+        )
+    if own:
+        # Praat divides the summed differences by the summed periods or amplitudes, which these weights reproduce.
+        amplitude = channels["F0"] * 10 ** (channels["intensity"] / 20)
+        measures["jitter"] = _weighted_mean(channels["jitter"], speaking)
+        measures["shimmer"] = _weighted_mean(channels["shimmer"], amplitude * speaking)
+    if study.features.frames == "voiced":
+        return measures | dict.fromkeys(in_time, Undefined("--frames voiced leaves out the pauses"))
+    times = timing(speaking, voiced, speech.selected, speech.rate)
+    if own:
+        per_second = count_syllables(channels["intensity"], voiced & loud & speaking) / times["speaking_s"]
+        times |= {"articulation_rate": per_second, "speaking_rate": per_second * times["speaking_share"]}
+    return measures | times
+
+
+def _weighted_mean(x: FloatArray, weights: np.ndarray) -> float | Undefined:
+    known = ~np.isnan(x) & (weights > 0)
+    return float(np.average(x[known], weights=weights[known])) if known.any() else Undefined("no regular voice cycles")
+
+
+ACOUSTIC = Family(version=1, per_recording=acoustic)

@@ -1,1 +1,77 @@
 """Topic: who was studied and who was left out."""
+
+from voicedask.evaluation.result import Result
+from voicedask.report.parts import Flow, Section, counted, listed
+
+MISLABELLED = "Interview 409 keeps its published label (not depressed), which contradicts its PHQ-8 score."
+
+
+def people(count: int) -> str:
+    return counted(count, "person", "people")
+
+
+def weaknesses(result: Result) -> list[str]:
+    summary = result.summary
+    return [MISLABELLED] if summary.get("daic_woz") and summary["settings"].get("published_labels") else []
+
+
+def sections(result: Result) -> list[Section]:
+    summary = result.summary
+    if "left_out" not in summary:
+        return []
+    reasons = [
+        f"{people(count)}: {reason}" for reason, count in result.tables["left_out"][["reason", "people"]].to_numpy()
+    ]
+    found = f"{people(summary['participants'] + summary['left_out'])} in the recordings or labels"
+    steps = [(found, reasons or ["Nobody left out"]), (_included(result), [])]
+    if (scored := summary.get("scored_participants", summary["participants"])) < summary["participants"]:
+        steps[-1] = (_included(result), [f"{people(summary['participants'] - scored)}: used for training only"])
+        steps.append((f"{people(scored)} scored", []))
+    blocks: list[Flow | str] = [Flow(steps)]
+    if reasons:
+        partly = result.tables["left_out"]["people"].sum() > summary["left_out"]
+        blocks.append(
+            "Their ids are in left_out.csv beside this report."
+            + " Someone can be counted under several reasons, or lose only some recordings and stay in." * int(partly)
+        )
+    return [Section("Who was included", blocks)]
+
+
+def methods(result: Result) -> list[str]:
+    summary = result.summary
+    if "left_out" not in summary:
+        return []
+    origin = "simulated " if summary["simulated"] else "DAIC-WOZ " if summary["daic_woz"] else ""
+    sentences = [
+        f"We analysed {_records(result)} of {counted(summary['participants'], origin + 'participant')}"
+        + (f", after leaving out {summary['left_out']:,}." if summary["left_out"] else ".")
+    ]
+    if target := summary["target"]:
+        sentences.append(f"The outcome was {outcome(result)}.")
+        if summary["cases"] > summary["participants"]:
+            sentences.append(f"Each of {summary['cases']:,} visits was scored, and a person's visits stayed together.")
+        elif summary["settings"].get("average_scores"):
+            sentences.append(f"A person's values of {target['name']} were averaged.")
+    return sentences
+
+
+def outcome(result: Result) -> str:
+    """Name what was predicted, for use inside a sentence."""
+    target = result.summary["target"]
+    if not target["classes"]:
+        return f"the {target['name']} score"
+    if target["cutoff"] is not None:
+        return f"{target['name']} of {target['cutoff']:g} or more"
+    return f"{target['name']} ({' versus '.join(reversed(target['classes']))})"
+
+
+def _records(result: Result) -> str:
+    return counted(result.summary["recordings"], "recording" if result.summary["feature_set"] else "table row")
+
+
+def _included(result: Result) -> str:
+    summary = result.summary
+    amounts = [counted(summary["cases"], "visit")] if summary["cases"] > summary["participants"] else []
+    text = f"{people(summary['participants'])} included, with {listed([*amounts, _records(result)])}"
+    classes = [f"{name}: {count:,}" for name, count in (summary.get("class_counts") or {}).items()]
+    return f"{text} ({'; '.join(classes)})" if classes else text

@@ -3,36 +3,22 @@
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from upath import UPath
 
 from voicedask.evaluation.result import Result
 from voicedask.report import topics
-from voicedask.report.parts import MISSING, Block, Bullets, Figure, Section, Table, interval, number, p_number
+from voicedask.report.closing import closing_sections
+from voicedask.report.parts import MISSING, TITLES, Block, Figure, Section, Table, interval, number, p_number
 from voicedask.runtime.cache import publish
-from voicedask.settings.options import flag
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
-TITLES = {
-    "permutation": "Speech features against chance",
-    "bootstrap": "Speech features and their uncertainty",
-    "ingest": "Corpus quality",
-    "features": "Feature table",
-    "compare": "Feature families compared",
-    "correlations": "Channel correlations",
-    "gcnn": "Graph network",
-    "screening": "Screener",
-    "predict": "A saved model on new people",
-    "study": "Whole study",
-    "simulate": "Simulated cohort",
-}
 SIMULATED = "Simulated data: this run shows how the tool works, and says nothing about real people."
 KEY_FIGURES = {
     "auc_mean": ("AUC, mean of folds", number),
@@ -55,75 +41,61 @@ def verdict(result: Result) -> list[str]:
 
 def write_report(result: Result, folder: UPath | str) -> None:
     """Write `report.html` and `figures/*.svg`. Neither holds an id, a person's score, their words or a path."""
-    folder = UPath(folder)
-    drawn: dict[str, bytes] = {}
-    html = _render(result, "page.html", drawn)
-    for name, svg in drawn.items():
-        publish(folder / "figures" / f"{name}.svg", svg)
-    publish(folder / "report.html", html.encode())
+    publish(UPath(folder) / "report.html", _render(result, "page.html", UPath(folder)).encode())
 
 
 def notebook_html(result: Result) -> str:
     """Return the report as a fragment whose styles touch nothing around it."""
-    return _render(result, "report.html", {})
+    return _render(result, "report.html", None)
 
 
-def _render(result: Result, template: str, drawn: dict[str, bytes]) -> str:
-    def embed(figure: Figure) -> str:
-        from voicedask.report.drawing import to_svg
+def _render(result: Result, template: str, folder: UPath | None) -> str:
+    summary, parts = result.summary, topics.parts_of(result)
+    shown: set[str] = set()
 
-        svg = drawn[re.sub(r"[^\w-]+", "_", figure.name)] = to_svg(figure)
-        return b64encode(svg).decode()
+    def chapter(one: Result, sections: list[Section], place: UPath | None) -> list[tuple[str, Markup]]:
+        """Render sections, but for those that an earlier analysis of the study had just the same."""
+        content: Any = _templates().get_template("blocks.html").module.content  # type: ignore[attr-defined]
+        embed = partial(_embed, folder=place, stamp=one.summary.get("provenance", {}).get("analysis"))
+        rendered = [(section.title, content(section.blocks, embed)) for section in sections if section.blocks]
+        fresh = [(title, html) for title, html in rendered if html not in shown]
+        shown.update(html for _, html in fresh)
+        return fresh
 
-    summary = result.summary
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            title=TITLES.get(summary.get("pipeline", ""), "Result"),
-            summary=summary,
-            simulated=summary.get("simulated") and SIMULATED,
-            findings=topics.findings(result),
-            key_figures=[
-                (label, show(summary[key]))
-                for key, (label, show) in KEY_FIGURES.items()
-                if summary.get(key) is not None
-            ],
-            warnings=result.warnings,
-            weaknesses=topics.gather("weaknesses", result),
-            sections=[section for section in topics.gather("sections", result) + _closing(result) if section.blocks],
-            embed=embed,
-        )
+    opening = chapter(result, topics.gather("sections", result), folder)
+    analyses = [
+        (TITLES[name], topics.findings(part), chapter(part, topics.gather("sections", part), folder and folder / name))
+        for name, part in parts.items()
+    ]
+    everything = list(parts.values()) or [result]
+    page = _templates().get_template(template)
+    return page.render(
+        title=TITLES.get(summary.get("pipeline", ""), "Result"),
+        summary=summary,
+        simulated=summary.get("simulated") and SIMULATED,
+        findings=topics.findings(result),
+        key_figures=[
+            (name, show(summary[key])) for key, (name, show) in KEY_FIGURES.items() if summary.get(key) is not None
+        ],
+        warnings=result.warnings,
+        weaknesses=list(dict.fromkeys(text for one in everything for text in topics.gather("weaknesses", one))),
+        opening=opening,
+        analyses=analyses,
+        closing=chapter(result, closing_sections(result), folder),
     )
 
 
-def _closing(result: Result) -> list[Section]:
-    """Return what a referee checks last: assumptions, methods, settings and versions."""
-    provenance = result.summary.get("provenance", {})
-    settings = {flag(name): value for name, value in result.summary.get("settings", {}).items() if value != []}
-    facts = {"Input fingerprint": provenance.get("inputs")} | provenance.get("versions", {}) if provenance else {}
-    methods = topics.gather("methods", result)
-    records = [
-        Table(
-            pd.DataFrame({first: list(values), "Value": [_setting(value) for value in values.values()]}),
-            caption,
-            folded=True,
-        )
-        for first, values, caption in (
-            ("Option", settings, "Settings. The file settings.toml beside this report repeats the run."),
-            ("Record", facts, "A fingerprint of the input, and the software's versions."),
-        )
-        if values
-    ]
-    return [
-        Section("Assumptions and corrections", [Bullets(result.notes)] if result.notes else []),
-        Section("Methods", [" ".join(methods)] if methods else []),
-        Section("Settings and versions", records),
-    ]
+def _embed(figure: Figure, folder: UPath | None, stamp: str | None) -> str:
+    """Return a figure as base64 SVG, and keep it in `folder`. One that bears the analysis's `stamp` is not redrawn."""
+    path = folder and folder / "figures" / (re.sub(r"[^\w-]+", "_", figure.name) + ".svg")
+    ending = f"<!-- {stamp} -->\n".encode() if stamp else b""
+    if not (stamp and path and path.exists() and (svg := path.read_bytes()).endswith(ending)):
+        from voicedask.report.drawing import to_svg
 
-
-def _setting(value: object) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        svg = to_svg(figure) + ending
+        if path:
+            publish(path, svg)
+    return b64encode(svg).decode()
 
 
 def _rows(table: Table) -> list[list[str]]:
@@ -151,9 +123,7 @@ def _without_folders(value: object) -> object:
 
 
 @cache
-def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
+def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("voicedask.report"),
         autoescape=True,

@@ -13,6 +13,19 @@ if TYPE_CHECKING:
 
 ALPHA = 0.05
 MISSING = "\N{EN DASH}"
+TITLES = {
+    "permutation": "Speech features against chance",
+    "bootstrap": "Speech features and their uncertainty",
+    "ingest": "Corpus quality",
+    "features": "Feature table",
+    "compare": "Feature families compared",
+    "correlations": "Channel correlations",
+    "gcnn": "Graph network",
+    "screening": "Screener",
+    "predict": "A saved model on new people",
+    "study": "Whole study",
+    "simulate": "Simulated cohort",
+}
 
 
 @dataclass(frozen=True)

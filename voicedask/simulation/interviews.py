@@ -46,12 +46,17 @@ def simulate_interview(participant: int, score: int, settings: Simulation, seed:
     return simulate_frames(float(dose(np.array(score))), settings, generator(seed, "simulated interview", participant))
 
 
+def run_in_turn(jobs: list[Job]) -> None:
+    for job in jobs:
+        job()
+
+
 def simulate_interviews(
-    folder: UPath | str, settings: Simulation, seed: int = 42, run: Callable[[list[Job]], object] | None = None
+    folder: UPath | str, settings: Simulation, seed: int = 42, run: Callable[[list[Job]], object] = run_in_turn
 ) -> pd.DataFrame:
     """Write a simulated cohort into `folder`, unless it holds this very cohort already, and return its labels.
 
-    `run` gets one job per person, to spread over workers; without it they run here, in turn.
+    `run` gets one job per person, to spread over workers.
     """
     folder = UPath(folder)
     people = simulate_people(settings, seed)
@@ -67,11 +72,7 @@ def simulate_interviews(
         partial(write_interview, archives[row.Participant_ID], row.Participant_ID, row.PHQ8_Score, settings, seed)
         for row in people.itertuples()
     ]
-    if run:
-        run(jobs)
-    else:
-        for job in jobs:
-            job()
+    run(jobs)
     for name, table in _label_files(people).items():
         (folder / name).write_text(table.to_csv(index=False))
     marker.write_text(recipe)

@@ -1,0 +1,119 @@
+"""Every analysis that the data allows, each kept in a folder of its own and reused while nothing has changed."""
+
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from upath import UPath
+
+import voicedask
+from voicedask.corpus.cohort import Cohort, read_cohort
+from voicedask.errors import InputError, RunError
+from voicedask.evaluation.result import Result, describe
+from voicedask.features.extraction import family_names
+from voicedask.features.families import family
+from voicedask.runtime.cache import digest
+from voicedask.runtime.tasks import say
+from voicedask.settings.study import OPTIONS, Study, options_of, without_credentials
+
+MAIN = "permutation"
+HEADLINE = (
+    *("auc_folds", "auc_mean", "auc_pooled", "auc_interval", "ccc", "mae", "rmse"),
+    *("p_value", "p_value_matched", "explained_by"),
+)
+
+
+@dataclass
+class StudyResult(Result):
+    """A study's headline figures, which are its main analysis's, and each analysis's whole result in `parts`."""
+
+    parts: dict[str, Result] = field(default_factory=dict)
+
+
+def run_study(study: Study, recipes: Mapping[str, Callable[[Study], Result]]) -> StudyResult:
+    """Run each pipeline of `recipes` that the data allows, with its own defaults, into `study.folder / name`.
+
+    `summary["skipped"]` and `summary["failed"]` give the reason, by name, for each analysis that has no part.
+    """
+    cohort = read_cohort(study.with_options(MAIN))
+    parts, skipped, errors = {}, {}, {}
+    for name, step in _steps(study, recipes).items():
+        folder = study.folder / name
+        try:
+            if reason := _obstacle(step, cohort):
+                skipped[name] = reason
+            else:
+                parts[name] = _run_or_reuse(recipes[step.pipeline], step, _key(step, study, cohort), folder)
+        except Exception as error:  # one analysis must not cost the others' results
+            errors[name] = error
+            say(f"{name} failed: {_reason(error) if _is_expected(error) else traceback.format_exc()}")
+        if name not in parts and folder.exists():  # an earlier run's, which would pass for this one's
+            folder.fs.rm(folder.path, recursive=True)
+    if errors and not parts:
+        raise next(iter(errors.values()))
+
+    main = parts.get(MAIN, Result())
+    overview = describe(cohort, study) | Result(
+        {key: main.summary[key] for key in HEADLINE if key in main.summary}
+        | {"analyses": list(parts), "skipped": skipped, "failed": {name: _reason(e) for name, e in errors.items()}},
+        private={name: table for name, table in main.private.items() if name == "predictions"},
+        warnings=[warning for part in parts.values() for warning in part.warnings],
+        notes=[note for part in parts.values() for note in part.notes],
+    )
+    return StudyResult(**vars(overview), parts=parts)
+
+
+def _steps(study: Study, recipes: Mapping[str, object]) -> dict[str, Study]:
+    return {name: study.with_options(name) for name in recipes}
+
+
+def _obstacle(step: Study, cohort: Cohort) -> str | None:
+    """Return why the data or the options rule this analysis out, if they do."""
+    if step.pipeline in ("compare", "correlations", "gcnn") and cohort.ready is not None:
+        return "It needs frames or recordings, and the source is a table of ready features."
+    if step.pipeline == "compare" and len(step.features.families) < 2:
+        return "--families names one family, so there is nothing to compare."
+    if step.pipeline in ("screening", "gcnn") and step.evaluation.regression:
+        return "It predicts a class, and the task is regression."
+    if step.pipeline == "gcnn" and not find_spec("torch"):
+        return 'It needs PyTorch. In the voicedask folder, run: pip install ".[gcnn]"'
+    return None
+
+
+def _key(step: Study, study: Study, cohort: Cohort) -> str:
+    """Hash all that an analysis's result depends on: the code, the data and its options, but not where it runs."""
+    if step.labels != study.with_options(MAIN).labels:  # it may predict another column of the label files
+        cohort = read_cohort(step)
+    names = [name for name in options_of(step.pipeline) if OPTIONS[name][0] != "runtime" and name != "out"]
+    used = family_names(step.features.families) if "families" in names and cohort.ready is None else []
+    return digest(
+        [path.read_bytes() for path in sorted(Path(voicedask.__file__).parent.rglob("*.py"))],
+        describe(cohort, step).summary,
+        cohort.left_out.to_numpy(),
+        [step.value(name) for name in names],
+        [one.identify(step) for one in map(family, used) if one.identify],
+    )
+
+
+def _run_or_reuse(recipe: Callable[[Study], Result], step: Study, key: str, folder: UPath) -> Result:
+    with suppress(OSError, ValueError, KeyError):  # no earlier result, or a damaged one
+        earlier = Result.load(folder)
+        if earlier.summary["provenance"]["analysis"] == key:
+            say(f"{folder.name}: nothing has changed, so its result is reused.")
+            return earlier
+    say(f"{folder.name}: running.")
+    result = recipe(step)
+    result.summary["provenance"]["analysis"] = key
+    result.save(folder)
+    return Result.load(folder)  # as a rerun will see it
+
+
+def _is_expected(error: Exception) -> bool:
+    return isinstance(error, InputError | RunError | OSError | MemoryError)
+
+
+def _reason(error: Exception) -> str:
+    return without_credentials(str(error) if _is_expected(error) and str(error) else repr(error))

@@ -1,0 +1,119 @@
+"""Topic: the frames and features that were used, and the tables of the ingest and features pipelines."""
+
+import pandas as pd
+
+from voicedask.evaluation.result import Result
+from voicedask.report.cohort import people
+from voicedask.report.parts import Block, Section, Table, counted, listed, percent
+
+FEATURE_SETS = {
+    "covarep": "COVAREP frames",
+    "formants": "formant tracks",
+    "egemaps": "openSMILE's eGeMAPS frames",
+    "mfcc": "openSMILE's MFCC frames",
+    "opensmile": "openSMILE's frames",
+    "audio": "frames extracted from the audio",
+}
+FAMILIES = {
+    "recurrence": "each channel's recurrence rate at {radius:g} SD",
+    "instability": "each channel's mean log step between frames",
+    "entropy": "each channel's histogram, permutation and sample entropy",
+    "static": "each channel's mean, SD, median, IQR, skewness and kurtosis",
+    "forecastability": "each channel's AR(1) error and lag-1 autocorrelation",
+    "hurst": "each channel's Hurst and DFA exponents",
+    "determinism": "each channel's determinism at {radius:g} SD",
+    "rqa": "seven RQA measures of each channel (radius {radius:g} SD, dimension {dimension}, delay {delay}, "
+    "{metric} distance, Theiler window {theiler}, shortest line {min_line}, scales {scales})",
+    "acoustic": "acoustic summaries",
+    "linguistic": "word counts and categories",
+    "egemaps": "the eGeMAPS functionals",
+    "embedding": "a pooled layer of {embedding_model}",
+}
+QUALITY = {
+    "duration_s": "Length (s)",
+    "speech_s": "Participant's turns (s)",
+    "noise_db": "Noise (dB)",
+    "level_db": "Speech level (dB)",
+    "sample_rate": "Sample rate (Hz)",
+}
+EVERY_FRAME = (
+    "Every stored frame counts: any interviewer's speech, silence and scrubbed rows of zeros too. In DAIC-WOZ, the "
+    "interviewer's prompts alone predict the label."
+)
+
+
+def verdict(result: Result) -> list[str]:
+    summary = result.summary
+    if "hours" in summary:
+        length = f"{summary['hours']:.1f} hours" if summary["hours"] >= 1 else f"{60 * summary['hours']:.1f} minutes"
+        return [
+            f"The corpus holds {counted(summary['recordings'], 'recording')} of {people(summary['participants'])}: "
+            f"{length} in {counted(len(summary['channels']), 'channel')}.",
+            f"Of its {summary['frames']:,} frames, {percent(summary['participant_frames'] / summary['frames'])} count as "
+            "the participants' own. Each recording's quality is in quality.csv.",
+        ]
+    if summary.get("pipeline") == "features":
+        return [
+            f"Measured {counted(summary['features'], 'feature')} for {people(summary['participants'])}.",
+            "They are in features.csv and features.parquet.",
+        ]
+    if summary.get("whole_recordings") and summary["settings"].get("frames") != "all":
+        which = "the whole recording"
+        if summary["whole_recordings"] < summary["recordings"]:
+            which += f" in {summary['whole_recordings']:,} of {summary['recordings']:,} files"
+        return [f"Nothing says who speaks when, so {which} was used, any other speaker included."]
+    return []
+
+
+def weaknesses(result: Result) -> list[str]:
+    summary = result.summary
+    return [EVERY_FRAME] if summary.get("feature_set") and summary["settings"].get("frames") == "all" else []
+
+
+def sections(result: Result) -> list[Section]:
+    if "hours" in result.summary:
+        quality = result.tables["quality"]
+        names = quality["measure"].map(lambda name: QUALITY.get(name, name.replace("_", " ").capitalize()))
+        shown = quality.assign(measure=names).rename(columns=str.capitalize)
+        formats = dict.fromkeys(shown.columns[1:], lambda value: f"{value:,.{0 if abs(value) >= 100 else 2}f}")
+        return [Section("Quality", [Table(shown, "The range over recordings.", formats)])]
+    if result.summary.get("pipeline") != "features":
+        return []
+    families = pd.DataFrame(result.summary["families"].items(), columns=["Family", "Features"])
+    blocks: list[Block] = [Table(families, "What was measured.")]
+    if len(undefined := result.tables["undefined"]):
+        reasons = undefined.groupby("reason").agg(features=("feature", "nunique"), values=("recordings", "sum"))
+        caption = "Why some values are missing. A model fills them in from its training people."
+        blocks.append(Table(reasons.reset_index().rename(columns=str.capitalize), caption))
+    return [Section("Features", blocks)]
+
+
+def methods(result: Result) -> list[str]:
+    summary = result.summary
+    if "feature_set" not in summary:
+        return []
+    settings, sentences = summary["settings"], []
+    if not summary["feature_set"]:
+        sentences.append("Features came ready-made from a table.")
+    elif "frames" in settings:
+        kind = FEATURE_SETS.get(summary["feature_set"], f"{summary['feature_set']} frames")
+        sentences.append(f"We used {kind} at {summary['frame_rate']:g} Hz: {_selection(result)}.")
+        unions = summary.get("families") or settings.get("families", [])
+        if names := dict.fromkeys(name.strip().lower() for union in unions for name in union.split("+")):
+            described = listed(FAMILIES[name].format(**settings) if name in FAMILIES else name for name in names)
+            sentences.append(f"The features of a recording were {described}.")
+    if summary["recordings"] > summary["cases"] and "families" in settings:
+        unit = "visit" if summary["cases"] > summary["participants"] else "participant"
+        sentences.append(f"Each {unit}'s features were the unweighted mean over their recordings.")
+    return sentences
+
+
+def _selection(result: Result) -> str:
+    summary = result.summary
+    frames, whole = summary["settings"]["frames"], summary["whole_recordings"]
+    if frames == "all":
+        return "every frame of the whole recording"
+    chosen = "the voiced frames of" if frames == "voiced" else "the frames of"
+    if whole == summary["recordings"]:
+        return f"{chosen} the whole recording"
+    return f"{chosen} the participant's turns" + f", or of the whole recording in {whole:,} without turns" * bool(whole)

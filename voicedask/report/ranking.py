@@ -1,0 +1,96 @@
+"""Topic: which features follow the target, and example recurrence plots."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from voicedask.arrays import generator
+from voicedask.evaluation.result import Result
+from voicedask.report import charts
+from voicedask.report.parts import ALPHA, Block, Caution, Figure, Section, Table, counted, p_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SHOWN = 15
+COLUMNS = {"feature": "Feature", "f": "F", "correlation": "r", "p_value": "p", "fdr": "FDR q", "people": "People"}
+ORDER_BLIND = (
+    "The recurrence rate ignores time order: shuffling a channel's frames leaves it unchanged. It describes how the "
+    "channel's values are distributed, and repeated values such as zeros raise it. It is no evidence about vocal "
+    "dynamics; the determinism and rqa families measure those."
+)
+
+
+def sections(result: Result) -> list[Section]:
+    if "ranking" not in result.tables:
+        return []
+    features = result.tables["ranking"]["feature"]
+    rates: list[Block] = [Caution(ORDER_BLIND)] if features.str.startswith("recurrence:").any() else []
+    if result.summary.get("recurrence_examples"):
+        rates += [_plots(result, shuffled=False), _plots(result, shuffled=True)]
+    return [Section("Feature ranking", _ranking(result)), Section("What recurrence measures", rates)]
+
+
+def methods(result: Result) -> list[str]:
+    if "ranking" not in result.tables:
+        return []
+    return ["Features were ranked by their own F statistic, with Benjamini-Hochberg control of false discoveries."]
+
+
+def _ranking(result: Result) -> list[Block]:
+    ranking = result.tables["ranking"]
+    tested = ranking.dropna(subset="p_value")
+    if tested.empty:
+        return []
+    top, survivors = tested.head(SHOWN), int((tested["fdr"] < ALPHA).sum())
+    measures = top["feature"].str.partition(":")
+    one_measure = measures[0].nunique() == 1 and (measures[2] != "").all()
+    text = (
+        f"Taken one at a time, {survivors or 'none'} of {counted(len(tested), 'feature')} "
+        f"{'is' if survivors < 2 else 'are'} associated with the target at a false discovery rate of 5%. "
+        "This ranking describes the whole cohort; the model chose its features anew in each training set."
+    )
+    if untested := len(ranking) - len(tested):
+        text += f" Not ranked, being constant or undefined: {untested:,}."
+    figure = charts.bars(
+        "ranking",
+        f"The {len(top)} strongest features. Dark bars pass the correction for testing many; pale ones do not.",
+        measures[2].tolist() if one_measure else top["feature"].tolist(),
+        top["f"].replace(np.inf, np.nan),
+        xlabel=f"F statistic of {measures[0].iloc[0]}" if one_measure else "F statistic",
+        strong=top["fdr"] < ALPHA,
+    )
+    table = Table(
+        top[list(COLUMNS)].rename(columns=COLUMNS),
+        "The same features. A positive r means higher values with the positive class or a higher score.",
+        {"F": "{:,.1f}".format, "r": "{:+.2f}".format, "p": p_number, "FDR q": p_number},
+    )
+    return [text, figure, table]
+
+
+def _plots(result: Result, shuffled: bool) -> Figure:
+    examples = result.summary["recurrence_examples"]
+    plots = [result.arrays[f"recurrence_plot_{k}"] for k in range(len(examples))]
+
+    def draw(axes: "Axes") -> None:
+        axes.set_axis_off()
+        for i, (plot, example) in enumerate(zip(plots, examples, strict=True)):
+            order = np.arange(len(plot))
+            if shuffled:  # gaps stay in place
+                valid = plot.diagonal() >= 0
+                order[valid] = generator(0, "shuffled plot").permutation(order[valid])
+            panel = axes.inset_axes((0.515 * i, 0, 0.485, 0.9), xticks=[], yticks=[])
+            cells = np.ma.masked_less(plot[np.ix_(order, order)], 0)
+            panel.imshow(cells, cmap="Blues", vmin=0, vmax=1.1, origin="lower", interpolation="none")
+            panel.set(title=charts.shortened(example["group"]), facecolor=charts.PALE)
+            panel.spines[:].set_visible(True)
+
+    if shuffled:
+        caption = "The same frames in random order. The texture is gone, yet just as many points are dark."
+        return Figure("recurrence_plots_shuffled", caption, draw, height=2.65)
+    caption = (
+        f"Recurrence plots of {examples[0]['seconds']:.1f} s of {examples[0]['channel']}, from recordings drawn by lot: "
+        "an illustration, and no evidence. A point is dark where two moments have nearly the same value"
+        + (", and grey at a gap." if any((plot < 0).any() for plot in plots) else ".")
+    )
+    return Figure("recurrence_plots", caption, draw, height=2.65)

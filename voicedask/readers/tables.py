@@ -34,11 +34,12 @@ _POINT_NUMBER = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
 _COMMA_NUMBER = r"(?i)[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?(e[+-]?\d+)?"
 
 
-def read_table(source: File | UPath | str, expect: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(source: File | UPath | str, expect: Sequence[str] = (), *, totals: bool = True) -> pd.DataFrame:
     """Return a table's cells as trimmed text ("" where empty), indexed by the row number that a spreadsheet shows.
 
-    Titles, comments, empty rows and a closing row of totals are skipped. `expect` holds column names that help to find
-    the header. `attrs["source"]` names the file, and `attrs["questions"]` holds a Qualtrics export's question texts.
+    Titles, comments and empty rows are skipped, and with `totals` so is a closing row called Total or Mean. `expect`
+    holds column names that help to find the header. `attrs["source"]` names the file, and `attrs["questions"]` holds a
+    Qualtrics export's question texts.
     """
     name = str(source)
     try:
@@ -54,7 +55,7 @@ def read_table(source: File | UPath | str, expect: Sequence[str] = ()) -> pd.Dat
         header, cells, rows = _workbook_cells(data, name, expected)
     else:
         header, cells, rows, delimiter = _text_cells(data, name, expected)
-    table = _tidy(header, cells, rows, name)
+    table = _tidy(header, cells, rows, name, totals)
     table.attrs.update(source=name, decimal_comma=delimiter == ";")
     return table
 
@@ -260,7 +261,7 @@ def _parquet_cells(data: bytes, name: str) -> tuple[list[str], pa.Table]:
     return stored.column_names, pa.table(columns, [str(position) for position in range(len(columns))])
 
 
-def _tidy(header: list[str], cells: pa.Table, rows: np.ndarray, name: str) -> pd.DataFrame:
+def _tidy(header: list[str], cells: pa.Table, rows: np.ndarray, name: str, totals: bool) -> pd.DataFrame:
     """Trim cells, and drop the rows and columns that hold no data."""
     header = [" ".join(title.split()) for title in header]
     columns = [pc.utf8_trim_whitespace(column) for column in cells.columns]
@@ -284,7 +285,7 @@ def _tidy(header: list[str], cells: pa.Table, rows: np.ndarray, name: str) -> pd
     if len(table) and (table.iloc[:2, 0].str.startswith('{"ImportId"').any() or table.iat[0, 0] == "Start Date"):
         questions = table.iloc[0].to_dict()
         table = table.iloc[1:][~table.iloc[1:, 0].str.startswith('{"ImportId"')]
-    while len(table) and re.fullmatch(r"(?i)((grand )?totals?|sum|mean|average):?", table.iat[-1, 0]):
+    while totals and len(table) and re.fullmatch(r"(?i)((grand )?totals?|sum|mean|average):?", table.iat[-1, 0]):
         table = table.iloc[:-1]
     if table.empty:
         raise InputError(f"{name} has no rows below its header.")

@@ -1,0 +1,53 @@
+"""Simulated cohorts in memory, and their audited results."""
+
+import numpy as np
+import pandas as pd
+
+from voicedask.analyses.audit import audit
+from voicedask.analyses.permutation import compare_with_chance
+from voicedask.corpus.cohort import Cohort
+from voicedask.features.extraction import feature_table
+from voicedask.readers.target import Target
+from voicedask.settings.study import configure
+
+CIRCUMSTANCES = ("duration_s", "voiced_share", "run_s", "pause_s", "level_db", "noise_db")
+
+
+def simulated_cohort(seed, people=142, confound=None, effect=0.0, features=30, strength=0.7, regression=False):
+    """Return a cohort whose score and last 8 features follow `confound`, with a true `effect` in the first 8."""
+    rng = np.random.default_rng(seed)
+    traits = pd.DataFrame({name: rng.lognormal(0, 0.3, people) for name in CIRCUMSTANCES})
+    traits["age"] = rng.integers(18, 76, people).astype(float)
+    traits["income"] = rng.choice([15e3, 25e3, 40e3, 60e3, 85e3, 120e3], people)
+    traits["sex"] = rng.choice(["female", "male"], people)
+    traits["site"] = rng.choice(["north", "south", "west"], people)
+    score, X = rng.normal(size=people), rng.normal(size=(people, features))
+    if confound:
+        cause = traits[confound] if traits[confound].dtype == float else pd.factorize(traits[confound])[0]
+        cause = strength * np.asarray((cause - cause.mean()) / cause.std())
+        score = cause + np.sqrt(1 - strength**2) * score
+        X[:, -8:] = cause[:, None] + np.sqrt(1 - strength**2) * X[:, -8:]
+    positive = score >= np.quantile(score, 0.7)
+    X[:, :8] += effect * positive[:, None]
+    ids = [f"p{i:05d}" for i in range(people)]
+    label = score if regression else positive.astype(int)
+    return Cohort(
+        cases=pd.DataFrame({"participant": ids, "visit": "", "label": label, "score": score, "split": ""}),
+        covariates=traits[["age", "sex", "income", "site"]],
+        target=Target("score", None if regression else ("low", "high")),
+        recordings=traits[list(CIRCUMSTANCES)].assign(recording=ids, participant=ids, case=range(people)),
+        stored=[],
+        ready=pd.DataFrame(X).add_prefix("feature_"),
+        left_out=pd.DataFrame(columns=["participant", "reason", "recording"]),
+        notes=[],
+        warnings=[],
+        simulated=True,
+    )
+
+
+def audited(cohort, pipeline="permutation", **options):
+    study = configure(pipeline, **{"repeats": 2, "resamples": 0} | options)
+    if pipeline == "permutation":
+        study = study.with_options(permutations=options.get("permutations", 99))
+    table = feature_table(cohort, study)
+    return audit(compare_with_chance(table, cohort, study), table, cohort, study)

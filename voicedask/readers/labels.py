@@ -59,8 +59,8 @@ def label_recordings(
     regression = task == "regression"
     files, notes = read_label_files(label_files, settings, set(recordings["participant"]), daic)
     tables = [recordings.astype(str).fillna(""), *files]
-    rows = _all_rows(tables, settings)
     ignored = _ignored_columns(tables, settings.ignore, required)
+    rows = _all_rows(tables, settings, ignored)
     usable = [table[rows["kept"][rows["table"] == i].to_numpy()] for i, table in enumerate(tables)]
     usable = [table.drop(columns=list(ignored), errors="ignore") for table in usable]
     outcome = find_outcome(usable, settings, regression, required)
@@ -102,13 +102,13 @@ def label_recordings(
     return Labelled(cases, covariates, case_of, target, left_out, notes, warnings)
 
 
-def _all_rows(tables: list[pd.DataFrame], settings: Labels) -> pd.DataFrame:
+def _all_rows(tables: list[pd.DataFrame], settings: Labels, ignored: set[str]) -> pd.DataFrame:
     """Return the rows of all tables, recordings first: table, row, participant, visit, order, split, kept, reason."""
     selected, excluded = select_rows(tables, settings.where)
     visits = table_visits(tables, settings)
     parts, revoked = [], set()
     for i, table in enumerate(tables):
-        split = find_column(table, "split", "partition")
+        split = find_column(table.drop(columns=list(ignored), errors="ignore"), "split", "partition")
         revoked |= set(table["participant"][table.eq("CONSENT_REVOKED").any(axis=1)])
         columns = {"table": i, "row": table.index, "participant": table["participant"], "visit": visits[i]}
         columns |= {"split": table[split].str.lower().map(_SPLITS) if split else None, "kept": selected[i]}
@@ -171,7 +171,7 @@ def _check_rows(rows: pd.DataFrame, tables: list[pd.DataFrame], outcome: Outcome
                 f"Correct them, or {', or '.join(options)}:\n{places(torn, 'value')}"
             )
     if len(torn := _varying(rows, "split", ["participant"])):
-        faults.append(f"A person is in two splits. Keep each in one:\n{places(torn, 'split')}")
+        faults.append(f"A person is in two splits. Keep each in one, or --ignore the split column:\n{places(torn, 'split')}")
     if faults:
         raise InputError("\n".join(faults))
 

@@ -107,7 +107,7 @@ def _named_roles(table: pd.DataFrame, settings: Labels, confounds: Sequence[str]
     """Return the columns to which the user, or a questionnaire's wording, gives another part to play."""
     named = {
         "ignored": settings.ignore,
-        "confounds": confounds,
+        "confounds": [*confounds, *settings.subgroups],
         "selection": [*conditions(settings.where), *(visit_columns(settings.visit) if settings.visit else ())],
         "target": [settings.target] if settings.target else [],
     }

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from voicedask import cli
 from voicedask.runtime import cluster
+from voicedask.runtime.local import local_cluster
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -27,7 +28,7 @@ def shared_data():
 @pytest.fixture
 def client():
     """Two worker processes on loopback. Without this fixture, work runs on threads."""
-    with cluster.local_cluster(2) as started:
+    with local_cluster(2) as started:
         yield started
 
 

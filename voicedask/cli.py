@@ -1,9 +1,12 @@
 """The command line: settings as flags and TOML keys, what the terminal shows, and the exit status."""
 
 import argparse
+import signal
 import sys
+import threading
 import tomllib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from voicedask.errors import InputError, RunError
@@ -16,47 +19,66 @@ from voicedask.settings.study import (
     configure,
     default_of,
     options_of,
-    without_credentials,
 )
 
 if TYPE_CHECKING:
     from voicedask.evaluation.result import Result
 
-Recipe = Callable[[Study], "Result"]
+Recipe = Callable[[Study], "Result | None"]
+RESUME = "Finished work is kept: run the same command again to resume."
 
 
 def main(pipeline: str, run: Recipe, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a pipeline as a command. Exits 0 when done, 2 for input that must change, 1 for a failure, 130 on Ctrl-C."""
+    if threading.current_thread() is threading.main_thread():
+        # A queue's wall time ends a run as Ctrl-C does, so that it cancels its own jobs.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        study = parse(pipeline, arguments)
-        from voicedask.report.page import verdict
-        from voicedask.runtime.cluster import cluster
-
-        with cluster(study.runtime):
-            result = execute(run, study)
-        print(*verdict(result), *(f"Warning: {warning}" for warning in result.warnings), sep="\n")
-        print(without_credentials(f"Report: {study.folder / 'report.html'}"))
+        sys.exit(_execute(run, parse(pipeline, arguments)))
     except InputError as error:
         _stop(2, f"Error: {error}")
-    except (RunError, OSError, MemoryError) as error:
-        _stop(1, f"Error: {error or 'out of memory'}\nFinished work is kept: run the same command again to resume.")
     except KeyboardInterrupt:
-        _stop(130, "Interrupted. Finished work is kept: run the same command again to resume.")
-    sys.exit(1 if result.summary.get("failed") else 0)
+        _stop(130, f"Interrupted. {RESUME}")
+    except Exception as error:
+        # The S3 client's errors, for a server that is down or for no credentials, are no OSErrors.
+        if not isinstance(error, RunError | OSError | MemoryError) and "botocore" not in type(error).__module__:
+            raise
+        _stop(1, f"Error: {str(error) or type(error).__name__}\n{RESUME}")
 
 
 def _stop(status: int, message: str) -> NoReturn:
-    print(without_credentials(message), file=sys.stderr)
+    print(message, file=sys.stderr)
     sys.exit(status)
 
 
-def execute(run: Recipe, study: Study) -> "Result":
-    """Run a pipeline's recipe on the active cluster, and write its result, report and settings."""
+def _execute(run: Recipe, study: Study) -> int:
     from voicedask.report.output import write_output
+    from voicedask.report.page import verdict
+    from voicedask.runtime.cluster import cluster
+    from voicedask.runtime.lock import exclusive
 
-    result = run(study)
-    write_output(result, study)
-    return result
+    runtime, check = study.runtime, None
+    if runtime.dry_run or runtime.stage or runtime.cluster or runtime.scheduler or runtime.scheduler_file:
+        from voicedask.analyses import plan
+
+        needs = plan.needs_of(study)
+        if runtime.dry_run:
+            print(plan.describe_plan(study, needs))
+            return 0
+        fetched = plan.fetch_models(needs)
+        if runtime.stage:
+            print(*fetched or ["This run needs no pretrained model."], sep="\n")
+            return 0
+        check = partial(plan.check_workers, study, needs)
+    with exclusive(study.folder):
+        with cluster(runtime, check):
+            result = run(study)
+        if result is None:
+            return 0
+        write_output(result, study)
+    print(*verdict(result), *(f"Warning: {warning}" for warning in result.warnings), sep="\n")
+    print(f"Report: {study.folder / 'report.html'}")
+    return 1 if result.summary.get("failed") else 0
 
 
 def parse(pipeline: str, arguments: Sequence[str] | None = None) -> Study:

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Input that the user must change. The message names the file, the place and the remedy."""
 
 
+class MissingExtra(InputError):
+    """A part of the installation is missing. No file is at fault, so none may be skipped for it."""
+
+
 class RunError(RuntimeError):
     """Sound input that could not be processed here and now, such as a cluster with no workers."""
 
@@ -18,7 +22,7 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
+        raise MissingExtra(
             f'This needs {module}, which did not load ({error}). In the voicedask folder, run: pip install ".[{extra}]"'
         ) from error
 

@@ -1,5 +1,6 @@
 """The cohort of a study: its source's recordings, ingested and joined to their labels, and whoever is left out."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,12 +11,13 @@ from voicedask.arrays import BoolArray
 from voicedask.corpus.ingestion import ingest
 from voicedask.corpus.sources import Source, open_source
 from voicedask.corpus.store import Stored
+from voicedask.corpus.withdrawal import copy_labels, has_withdrawn
 from voicedask.errors import InputError, listing
 from voicedask.readers.daic import errata_notes
 from voicedask.readers.labels import Labelled, label_recordings
 from voicedask.readers.ready_features import read_ready_features
 from voicedask.readers.target import Target
-from voicedask.runtime.cache import digest, publish
+from voicedask.runtime.cache import digest
 from voicedask.settings.study import Study
 
 QUICK_TO_READ = 200 << 20  # bytes of recordings that are checked even when the labels are at fault
@@ -89,19 +91,19 @@ def read_cohort(study: Study, labelled: bool = True) -> Cohort:
         named = [*study.evaluation.confounds, *filter(None, [study.evaluation.leave_out])]
         recordings, values, notes = read_ready_features(source.table, study.labels, named)
         cohort = _join(recordings, _label(recordings, source, study, labelled), source, notes, values)
-        return _without_test_split(cohort, study) if labelled else cohort
+        return _eligible(cohort, source, study, labelled)
 
     rows = [{**one.columns, "recording": one.name, "participant": one.participant} for one in source.recordings]
-    recordings = pd.DataFrame(rows).fillna("")
+    recordings = (pd.DataFrame(rows) if rows else pd.DataFrame(columns=["recording", "participant"])).fillna("")
     recordings.attrs["source"] = study.data.source or "The simulated cohort"
     try:
         cohort = _join(recordings, _label(recordings, source, study, labelled), source, [])
     except InputError as error:
         faults = [fault for _, fault in source.faults]
-        if source.stored is None and 0 < sum(one.file.size for one in source.recordings) < QUICK_TO_READ:
-            faults += ingest(source.recordings, source.corpus, study.audio, source.simulated)[1].values()
+        if sum(one.file.size for one in source.recordings) < QUICK_TO_READ and not study.runtime.cluster:
+            faults += _ingest(recordings["recording"], source, study)[1].values()
         raise InputError("\n".join([*faults, str(error)])) from error
-    cohort = _with_frames(_without_test_split(cohort, study) if labelled else cohort, source, study)
+    cohort = _with_frames(_eligible(cohort, source, study, labelled), source, study)
     if labelled and study.features.frames != "all":
         silent = cohort.recordings["participant_frames"].to_numpy() == 0
         cohort = cohort.without(silent, "no frames in the participant's turns")
@@ -135,25 +137,33 @@ def _join(
     )
 
 
-def _without_test_split(cohort: Cohort, study: Study) -> Cohort:
-    if study.data.all_splits or study.evaluation.holdout == "test" or study.pipeline == "predict":
+def _eligible(cohort: Cohort, source: Source, study: Study, labelled: bool) -> Cohort:
+    cohort = cohort.without(
+        np.array(has_withdrawn(cohort.recordings["participant"], source.corpus)), "withdrew consent"
+    )
+    if not labelled or study.data.all_splits or study.evaluation.holdout == "test" or study.pipeline == "predict":
         return cohort
     in_test = (cohort.cases["split"] == "test").to_numpy()[cohort.recordings["case"]]
     return cohort.without(in_test, "in the official test split, which only --holdout test or --all-splits uses")
 
 
+def _ingest(names: pd.Series, source: Source, study: Study) -> tuple[dict[str, Stored], dict[str, str]]:
+    if source.stored is not None:
+        return source.stored, {}
+    # Of two files with one name, neither is stored: nothing says which is meant.
+    wanted, count = set(names), Counter(one.name for one in source.recordings)
+    due = [one for one in source.recordings if one.name in wanted and count[one.name] == 1]
+    gone = has_withdrawn([one.participant for one in due], source.corpus)
+    due = [one for one, out in zip(due, gone, strict=True) if not out]
+    return ingest(due, source.corpus, study.audio, source.simulated) if due else ({}, {})
+
+
 def _with_frames(cohort: Cohort, source: Source, study: Study) -> Cohort:
     """Ingest the cohort's recordings, and add their quality. Stop for faulty files, or list them as left out."""
     names = cohort.recordings["recording"]
-    stored, faults = source.stored, {}
-    if stored is None:
-        wanted = set(names)
-        # Of two files with one name, neither may be stored: nothing says which is meant.
-        wanted -= set(pd.Series([one.name for one in source.recordings]).loc[lambda all: all.duplicated()])
-        recordings = [one for one in source.recordings if one.name in wanted]
-        stored, faults = ingest(recordings, source.corpus, study.audio, source.simulated) if recordings else ({}, {})
-        for file in source.label_files:  # so that the corpus alone is a SOURCE
-            publish(source.corpus / "labels" / file.name, file.read())
+    stored, faults = _ingest(names, source, study)
+    if source.stored is None:
+        copy_labels(source.label_files, source.corpus)
     messages = [*(fault for _, fault in source.faults), *faults.values()]
     if messages and not (study.data.skip_unreadable and all(person for person, _ in source.faults)):
         advice = "" if study.data.skip_unreadable else "\nTo go on without unreadable files, give --skip-unreadable."

@@ -12,7 +12,6 @@ from voicedask.readers.files import File, names_in
 from voicedask.readers.formats import READERS
 from voicedask.readers.recordings import Recording
 from voicedask.runtime.cache import publish
-from voicedask.settings.study import without_credentials
 
 FORMAT_VERSION = 1
 
@@ -72,8 +71,6 @@ def write_index(index: Index) -> None:
         write_metadata(index.corpus, index.layout, index.rows_used, longest)
 
     def plain(value: Any) -> dict[str, Any]:
-        if isinstance(value, File):
-            return vars(value) | {"url": without_credentials(value.url)}
         return {key: item for key, item in vars(value).items() if key not in ("corpus", "layout")}
 
     saved = {"layout": index.layout, "rows_used": index.rows_used, "recordings": list(index.recordings.values())}

@@ -12,12 +12,13 @@ from upath import UPath
 from voicedask.arrays import BoolArray
 from voicedask.corpus.index import Index, intact_recordings, read_index, sweep, write_index
 from voicedask.corpus.store import Layout, Stored, write_frames, write_speech
-from voicedask.errors import InputError, listing
+from voicedask.errors import InputError, MissingExtra, listing
 from voicedask.readers.formats import READERS
 from voicedask.readers.gaps import gap_summary
 from voicedask.readers.recordings import MAX_FRAMES, Frames, Recording
 from voicedask.readers.transcripts import Transcript, read_transcript
-from voicedask.runtime.cache import digest
+from voicedask.runtime.cache import digest, person_key
+from voicedask.runtime.lock import exclusive
 from voicedask.runtime.tasks import batches, finished_tasks, parcel, say
 from voicedask.settings.audio import Audio
 
@@ -32,7 +33,13 @@ def ingest(
 
     Returns those that are now stored, and the fault of each that is not, both by name.
     """
-    index = read_index(corpus, recordings[0].reader)
+    with exclusive(corpus):
+        return _ingest(recordings, read_index(corpus, recordings[0].reader), settings, simulated)
+
+
+def _ingest(
+    recordings: Sequence[Recording], index: Index, settings: Audio, simulated: bool
+) -> tuple[dict[str, Stored], dict[str, str]]:
     reader = READERS[index.feature_set]
     version = VERSION, reader.version(settings), simulated
     fingerprints = {recording.name: _fingerprint(recording, version) for recording in recordings}
@@ -62,7 +69,7 @@ def ingest(
 def _fingerprint(recording: Recording, version: object) -> str:
     files = [file and file.fingerprint for file in (recording.file, recording.transcript)]
     rest = {key: value for key, value in vars(recording).items() if key not in ("file", "transcript", "columns")}
-    return digest(version, files, rest)
+    return f"{person_key(recording.participant)}/{digest(version, files, rest)}"
 
 
 def _commit(index: Index, tasks: list[object], rows: int) -> dict[str, str]:
@@ -115,6 +122,8 @@ def _store_all(
     for row, recording, fingerprint in jobs:
         try:
             outcomes[recording.name] = _store(recording, corpus, row, fingerprint, settings, simulated)
+        except MissingExtra:
+            raise
         except InputError as error:  # carried home as a value, so that one run names every faulty file
             outcomes[recording.name] = str(error)
     return outcomes

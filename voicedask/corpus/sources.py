@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
 from dask import delayed
 from upath import UPath
 
@@ -24,9 +25,11 @@ from voicedask.readers.formats import READERS, TRANSCRIPT, kind_of
 from voicedask.readers.manifest import PATH, manifest_recordings, path_column
 from voicedask.readers.recordings import Recording
 from voicedask.readers.tables import TABLE_SUFFIXES, read_table
+from voicedask.runtime.lock import exclusive
 from voicedask.runtime.tasks import batches, parcel, run_tasks, say
+from voicedask.settings.simulation import Simulation
 from voicedask.settings.study import PIPELINES, Study
-from voicedask.simulation.interviews import MARKER, simulate_interviews
+from voicedask.simulation.interviews import MARKER, Job, simulate_interviews
 
 LARGEST_MANIFEST = 64 << 20  # bytes; a larger table is not read twice to find that it holds features
 
@@ -64,16 +67,22 @@ def open_source(study: Study) -> Source:
 def _simulated(study: Study) -> Source:
     say("No SOURCE was given, so this run uses a simulated cohort.")
     folder = study.out / "simulated"  # with a corpus of its own, apart from any real one
-
-    def on_workers(jobs: list) -> None:
-        weights = [study.simulation.minutes * 6000] * len(jobs)
-        run_tasks([delayed(_call_all)(parcel(batch)) for batch in batches(jobs, weights)], "Simulating")
-
-    simulate_interviews(folder, study.simulation, run=on_workers)
+    with exclusive(folder):
+        write_simulated(folder, study.simulation)
     return replace(_folder(folder, study), corpus=folder / "corpus.zarr")
 
 
-def _call_all(jobs: list) -> None:
+def write_simulated(folder: UPath, settings: Simulation, seed: int = 42) -> pd.DataFrame:
+    """Have the workers write simulated interviews to `folder`, and return their labels."""
+
+    def on_workers(jobs: list[Job]) -> None:
+        grouped = batches(jobs, [6000 * settings.minutes] * len(jobs))
+        run_tasks([delayed(_call_all)(parcel(batch)) for batch in grouped], "Simulating interviews")
+
+    return simulate_interviews(folder, settings, seed, on_workers)
+
+
+def _call_all(jobs: list[Job]) -> None:
     for job in jobs:
         job()
 
@@ -154,11 +163,14 @@ def _recognise(files: Sequence[File], source: Source) -> dict[File, Kinds]:
     """Return what each file is or holds. Damaged archives join the source's faults."""
     # A tar archive has no directory, so listing it means inflating it. A remote file costs a round trip.
     weights = [
-        file.size / 2000 if file.is_tar else (500 if "://" in file.url else 5) * file.name.endswith((".zip", ".csv"))
+        file.size / 2000 if file.is_tar else (100 if "://" in file.url else 2) * file.name.endswith((".zip", ".csv"))
         for file in files
     ]
-    tasks = [delayed(_recognise_all)(parcel(batch)) for batch in batches(files, weights)]
-    outcomes = [outcome for batch in run_tasks(tasks, "Listing files") for outcome in batch]
+    if sum(weights) < 20_000:  # a moment's work, for which no queue should be joined
+        outcomes = _recognise_all(list(files))
+    else:
+        tasks = [delayed(_recognise_all)(parcel(batch)) for batch in batches(files, weights)]
+        outcomes = [outcome for batch in run_tasks(tasks, "Listing files") for outcome in batch]
     held = {}
     for file, outcome in zip(files, outcomes, strict=True):
         if isinstance(outcome, str):

@@ -16,7 +16,7 @@ from upath import UPath
 from voicedask.arrays import FloatArray
 from voicedask.errors import RunError
 from voicedask.readers.recordings import MAX_FRAMES, Recording
-from voicedask.runtime.cache import digest, publish
+from voicedask.runtime.cache import digest, is_local, publish
 
 if TYPE_CHECKING:
     import zarr
@@ -173,7 +173,7 @@ def _array(corpus: str, layout: Layout, reading: bool) -> "zarr.Array":
             return found
 
     folder = frames_folder(corpus, layout.feature_set)
-    store = LocalStore(folder.path) if folder.protocol in ("", "file") else FsspecStore.from_url(str(folder))
+    store = LocalStore(folder.path) if is_local(folder) else FsspecStore.from_url(str(folder))
     metadata = array_metadata(2**31, MAX_FRAMES, len(layout.channels))
     array = zarr.Array.from_dict(StorePath(Strict(store) if reading else store), metadata)
     return array.with_config({"order": "F", "write_empty_chunks": True})

@@ -14,7 +14,7 @@ import pandas as pd
 from upath import UPath
 
 from voicedask.errors import InputError
-from voicedask.runtime.cache import pack_arrays, publish, unpack_arrays
+from voicedask.runtime.cache import pack_arrays, publish, remove, unpack_arrays
 from voicedask.settings.options import declaration
 from voicedask.settings.study import OPTIONS, Study, as_plain_values
 
@@ -99,8 +99,7 @@ def _clear(folder: UPath) -> None:
         private = json.loads((folder / "result.json").read_bytes())["contents"]["private"]
         stale += [f"{UPath(name).name}.{suffix}" for name in private for suffix in ("csv", "parquet")]
     for name in stale:
-        if (folder / name).exists():
-            folder.fs.rm((folder / name).path, recursive=True)
+        remove(folder / name)
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

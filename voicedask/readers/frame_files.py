@@ -94,10 +94,8 @@ def _read_numbers(file: File, expected: tuple[str, ...]) -> tuple[FloatArray, tu
         if channels is None:
             first, _, rest = block.lstrip(b"\xef\xbb\xbf\r\n").partition(b"\n")
             separator, cells = split_line(first)
-            if has_header := is_header(cells):
-                block = rest
-            else:
-                block = first + b"\n" + rest
+            has_header = is_header(cells)
+            block = rest if has_header else first + b"\n" + rest
             channels = tuple(cells) if has_header else expected
             if not 0 < len(channels) <= MAX_CHANNELS or (expected and len(channels) < 2):
                 raise InputError(f"{file} starts with {first[:60]!r}, not with a header or a frame. Remove that line.")

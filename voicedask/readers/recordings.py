@@ -41,6 +41,6 @@ class Frames:
     quality: Mapping[str, float] = field(default_factory=dict)
 
     def between(self, seconds: FloatArray) -> IntArray:
-        """Return the frame boundaries at these times, such that a frame belongs to the stretch that holds its centre."""
+        """Return the frame boundaries at these times. A frame belongs to the stretch that holds its centre."""
         position = np.round((seconds - self.offset) * self.rate, 6)  # 1.005 s is a centre, whatever floats make of it
         return np.ceil(position).clip(0, len(self.values)).astype(np.int64)

@@ -5,6 +5,7 @@ import io
 import uuid
 import zipfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,34 @@ def digest(*parts: Any) -> str:
     return hashed.hexdigest()[:24]
 
 
+def person_key(participant: str) -> str:
+    return digest(participant)[:12]
+
+
+def person_cache(cache: UPath, participant: str) -> UPath:
+    """Return the folder of all that derives from one person's recordings, which goes when they withdraw."""
+    return cache / "people" / person_key(participant)
+
+
 def recording_cache(cache: UPath, fingerprint: str) -> UPath:
-    """Return the folder of all that derives from one recording, so that it can be removed with its person."""
-    return cache / "recordings" / fingerprint
+    """Return a recording's folder. It lies in its person's, since a fingerprint starts with `person_key` and a slash."""
+    return cache / "people" / fingerprint
+
+
+def is_local(path: UPath) -> bool:
+    return path.protocol in ("", "file")
+
+
+def remove(path: UPath) -> None:
+    """Delete a file or a folder, if it is there."""
+    path.fs.invalidate_cache()
+    with suppress(FileNotFoundError):
+        path.fs.rm(path.path, recursive=True)
 
 
 def publish(path: UPath, content: bytes) -> None:
     """Write `path` so that a reader finds all of `content` or none of it."""
-    if path.protocol not in ("", "file"):  # an object store shows an object only once it is whole
+    if not is_local(path):  # an object store shows an object only once it is whole
         path.write_bytes(content)
         return
     path.parent.mkdir(parents=True, exist_ok=True)

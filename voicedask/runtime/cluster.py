@@ -1,49 +1,53 @@
-"""The Dask cluster of a run: this machine's, or one that is already running."""
+"""The Dask cluster of a run: this machine's, one that is already running, or one started from a profile."""
 
-import logging
-import os
-import shutil
-import subprocess
+import importlib
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from voicedask.errors import InputError
+from voicedask.errors import InputError, RunError
+from voicedask.runtime.fleet import Fleet
+from voicedask.runtime.local import local_cluster, local_worker_count, visible_gpus
+from voicedask.runtime.profiles import KINDS, Profile, read_profile
 from voicedask.settings.runtime import Runtime
 
 if TYPE_CHECKING:
     from distributed import Client
 
-LOOPBACK = "127.0.0.1"
-WORKER_ENVIRONMENT = {
-    # One thread a worker: thread pools inside every worker fight over the same cores.
-    **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1"),
-    # Dask's own malloc setting hands every large array back to the system, to be faulted in again page by page.
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-}
-# Ctrl-C reaches the whole process group. The client alone handles it, and closes the workers.
-IGNORE_INTERRUPT = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+WAIT_SECONDS = 120.0
+
+WorkerCheck = Callable[["Client", list[str]], None]  # raises if one of these workers is unfit
 
 
 @dataclass
 class _Request:
-    """The cluster that `cluster` was asked for, which starts when work first needs it."""
+    """The cluster that `cluster` was asked for."""
 
     runtime: Runtime
+    profile: Profile | None
+    check: WorkerCheck | None
     stack: ExitStack = field(default_factory=ExitStack)
     client: "Client | None" = None
+    fleet: Fleet | None = None
+    checked: set[str] = field(default_factory=set)
 
 
 _requests: list[_Request] = []
 
 
 @contextmanager
-def cluster(runtime: Runtime) -> Iterator[None]:
-    """Run the enclosed work where `runtime` says. Local workers start on first use, so cached work waits for none."""
-    request = _Request(runtime)
+def cluster(runtime: Runtime, check: WorkerCheck | None = None) -> Iterator[None]:
+    """Run the enclosed work where `runtime` says, on workers that pass `check`.
+
+    Workers start on first use, so neither a mistake in the input nor cached work waits for a queue.
+    """
+    if sum(map(bool, (runtime.cluster, runtime.scheduler, runtime.scheduler_file))) > 1:
+        raise InputError("Give only one of --cluster, --scheduler and --scheduler-file.")
+    request = _Request(runtime, read_profile(runtime.cluster, runtime.workers) if runtime.cluster else None, check)
     _requests.append(request)
     try:
         with request.stack:
@@ -51,94 +55,97 @@ def cluster(runtime: Runtime) -> Iterator[None]:
                 request.client = request.stack.enter_context(_connect(runtime))
             yield
     finally:
-        _requests.remove(request)
+        _requests.pop()
 
 
 def active_client(start: bool = True) -> "Client | None":
-    """Return the client that work runs on, or None for threads. `start` starts a local cluster that is due."""
-    if _requests:
-        request = _requests[-1]
-        if request.client is None and start:
-            request.client = request.stack.enter_context(local_cluster(request.runtime.workers))
-        return request.client
-    if "distributed" not in sys.modules:
-        return None
-    try:
-        return sys.modules["distributed"].default_client()
-    except ValueError:
-        return None
+    """Return the client that work runs on, or None for threads. `start=False` spares starting local workers."""
+    if not _requests:
+        try:
+            return sys.modules["distributed"].default_client() if "distributed" in sys.modules else None
+        except ValueError:
+            return None
+    request = _requests[-1]
+    if request.client is None and request.profile:
+        request.client, launch = request.stack.enter_context(backend(request.profile).start(request.profile))
+        request.fleet = request.stack.enter_context(Fleet(request.client, request.profile, launch))
+    elif request.client is None and start:
+        request.client = request.stack.enter_context(local_cluster(request.runtime.workers))
+    return request.client
+
+
+def backend(profile: Profile) -> ModuleType:
+    """Return the module with `start` and `preview` for a profile's kind."""
+    return importlib.import_module(f"voicedask.runtime.{KINDS[profile.kind]}")
 
 
 def worker_count() -> int:
     """Return how many tasks can run at once, without starting anything."""
+    if _requests and (profile := _requests[-1].profile):
+        return profile.groups["cpu"].maximum * profile.groups["cpu"].cores
     if client := active_client(start=False):
         return max(1, sum(client.nthreads().values()))
-    return (_requests and _requests[-1].runtime.workers) or _local_worker_count()
+    return (_requests and _requests[-1].runtime.workers) or local_worker_count()
+
+
+def working(tasks: int, group: str = "cpu") -> AbstractContextManager[None]:
+    """Tell a cluster that we started that this many tasks are due."""
+    fleet = _requests[-1].fleet if _requests else None
+    return fleet.working(group, tasks) if fleet else nullcontext()
+
+
+def await_workers(client: "Client", gpu: bool = False) -> dict[str, Any]:
+    """Return the workers, or those with a GPU, once there is one and each newcomer has passed the run's check."""
+    request = _requests[-1] if _requests else _Request(Runtime(), None, None)
+    limit = request.runtime.wait or (request.profile.wait_seconds if request.profile else WAIT_SECONDS)
+    deadline = time.monotonic() + limit
+    while not (workers := _workers(client, gpu)):
+        if request.fleet and request.fleet.error:
+            raise request.fleet.error
+        if time.monotonic() > deadline:
+            raise RunError(
+                f"The cluster has had no {'GPU ' * gpu}worker for {limit:.0f} s. Check that its jobs are running and "
+                "can reach the scheduler, or give a longer --wait."
+            )
+        time.sleep(0.2)
+    if request.check and (newcomers := sorted(workers.keys() - request.checked)):
+        request.check(client, newcomers)
+        request.checked.update(newcomers)
+    return workers
 
 
 def gpu_workers() -> list[str]:
-    """Return the addresses of the workers that offer a GPU resource."""
-    client = active_client(start=bool(_visible_gpus()))
-    workers = client.scheduler_info(n_workers=-1)["workers"] if client else {}
-    return sorted(address for address, worker in workers.items() if worker["resources"].get("GPU"))
+    """Return the addresses of the workers that offer a GPU. A profile's GPU group is started, and waited for."""
+    if (client := active_client(start=bool(visible_gpus()))) is None:
+        return []
+    if _requests and (profile := _requests[-1].profile) and "gpu" in profile.groups:
+        with working(profile.groups["gpu"].maximum, "gpu"):
+            return sorted(await_workers(client, gpu=True))
+    return sorted(_workers(client, gpu=True))
 
 
-@contextmanager
-def local_cluster(workers: int | None = None) -> Iterator["Client"]:
-    """Start single-threaded workers on loopback, the first ones with a GPU each, and yield their client."""
-    import dask
-    from distributed import Client, Nanny, Scheduler, SpecCluster
-
-    gpus = _visible_gpus()
-    listening = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "dashboard": False}
-
-    def worker(index: int) -> dict[str, Any]:
-        options = {**listening, "nthreads": 1, "memory_limit": 0, "preload": [IGNORE_INTERRUPT]}
-        if index < len(gpus):
-            options |= {"resources": {"GPU": 1}, "env": {"CUDA_VISIBLE_DEVICES": gpus[index]}}
-        return {"cls": Nanny, "options": options | {"silence_logs": logging.CRITICAL}}
-
-    config = {
-        "distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT,
-        "distributed.worker.profile.enabled": False,
-        "distributed.admin.large-graph-warning-threshold": "1GB",
-    }
-    with (
-        dask.config.set(config),
-        SpecCluster(
-            scheduler={"cls": Scheduler, "options": {**listening, "port": 0}},
-            workers={i: worker(i) for i in range(workers or max(_local_worker_count(), len(gpus)))},
-            silence_logs=logging.CRITICAL,
-        ) as started,
-        Client(started) as client,
-    ):
-        yield client
+def _workers(client: "Client", gpu: bool) -> dict[str, Any]:
+    if client.status != "running":
+        raise RunError("The connection to the scheduler was lost.")
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    return {address: worker for address, worker in workers.items() if not gpu or worker["resources"].get("GPU")}
 
 
 def _connect(runtime: Runtime) -> "Client":
+    from pathlib import Path
+
     from distributed import Client
 
+    if runtime.scheduler_file:  # Dask would wait for the file for ever
+        deadline = time.monotonic() + (runtime.wait or 15)
+        while not Path(runtime.scheduler_file).exists():
+            if time.monotonic() > deadline:
+                raise InputError(f"{runtime.scheduler_file} does not exist. Start the scheduler that writes it.")
+            time.sleep(0.2)
     try:
-        return Client(runtime.scheduler, scheduler_file=runtime.scheduler_file, timeout=15)
-    except (OSError, TimeoutError, ValueError) as error:
+        return Client(runtime.scheduler, scheduler_file=runtime.scheduler_file, timeout=runtime.wait or 15)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answered at {runtime.scheduler or runtime.scheduler_file} ({error}). "
-            "Start it, or leave the option out to run on this machine."
+            "Start it, check its certificate if it has one, or leave the option out to run on this machine."
         ) from error
-
-
-def _local_worker_count() -> int:
-    import psutil
-    from dask.system import CPU_COUNT
-
-    return max(1, min(CPU_COUNT, psutil.virtual_memory().total >> 30))  # a worker may need 1 GB
-
-
-def _visible_gpus() -> list[str]:
-    """Return this machine's CUDA devices, without the seconds that importing torch takes."""
-    if not shutil.which("nvidia-smi"):
-        return []
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [device for device in visible.split(",") if device not in ("", "-1")]
-    found = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
-    return found.stdout.split() if found.returncode == 0 else []

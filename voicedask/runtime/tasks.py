@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,18 +12,16 @@ import dask
 from dask.task_spec import DataNode
 
 from voicedask.errors import RunError
-from voicedask.runtime.cluster import active_client, worker_count
+from voicedask.runtime.cluster import active_client, await_workers, worker_count, working
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from distributed import Client
     from rich.console import Console
 
 T = TypeVar("T")
 
 TASK_SECONDS = 1.0  # long beside the scheduler's few milliseconds a task, short enough to share out evenly
-NO_WORKER_SECONDS = 120.0
+WATCH_SECONDS = 2.0  # between looks at whether workers have come or gone
 
 
 def run_tasks(tasks: Sequence[Any], label: str) -> list[Any]:
@@ -53,28 +52,31 @@ def _on_cluster(client: "Client", tasks: Sequence[Any]) -> Iterator[tuple[int, A
 
     from distributed import KilledWorker
 
-    futures = client.compute(list(tasks), optimize_graph=False)
-    done: SimpleQueue[int] = SimpleQueue()
-    for position, future in enumerate(futures):
-        future.add_done_callback(lambda _, position=position: done.put(position))
-    try:
-        remaining, last_worker_seen = len(futures), time.monotonic()
-        while remaining:
-            try:
-                position = done.get(timeout=2)
-            except Empty:
-                if client.nthreads():
-                    last_worker_seen = time.monotonic()
-                elif time.monotonic() - last_worker_seen > NO_WORKER_SECONDS:
-                    raise RunError(f"The cluster has had no worker for {NO_WORKER_SECONDS:.0f} s.") from None
-                continue
-            yield position, futures[position].result()
-            remaining -= 1
-    except KilledWorker as error:
-        raise RunError("A task killed every worker that tried it. They may need more memory.") from error
-    finally:
-        if remaining and client.status == "running":
-            client.cancel(futures)
+    with working(len(tasks)):
+        await_workers(client)
+        futures = client.compute(list(tasks), optimize_graph=False)
+        done: SimpleQueue[int] = SimpleQueue()
+        for position, future in enumerate(futures):
+            future.add_done_callback(lambda _, position=position: done.put(position))
+        remaining, watched = len(futures), time.monotonic()
+        try:
+            while remaining:
+                if time.monotonic() - watched > WATCH_SECONDS:
+                    await_workers(client)
+                    watched = time.monotonic()
+                try:
+                    position = done.get(timeout=WATCH_SECONDS)
+                except Empty:
+                    continue
+                yield position, futures[position].result()
+                remaining -= 1
+        except KilledWorker as error:
+            raise RunError("A task killed every worker that tried it. They may need more memory.") from error
+        except CancelledError as error:
+            raise RunError(f"The scheduler dropped the work: {error}") from error
+        finally:
+            if remaining and client.status == "running":
+                client.cancel(futures)
 
 
 def parcel(value: Any) -> Any:
@@ -91,7 +93,7 @@ def replicate_blocks(count: int, seconds_each: float) -> list[range]:
 
 
 def batches(items: Sequence[T], weights: Sequence[float], limit: float = 200_000) -> list[list[T]]:
-    """Group `items` in order, up to `limit` of weight a batch (by default in frames), so that short clips share a task."""
+    """Group `items` in order, up to a weight of `limit` (in frames) a batch, so that short clips share a task."""
     total = sum(weights)
     if total > limit / 10:  # enough work to be worth spreading over every worker
         limit = min(limit, total / (2 * worker_count()))
@@ -119,7 +121,7 @@ def _console() -> "Console":
 
 
 @contextmanager
-def _progress(label: str, total: int) -> Iterator["Callable[[], None]"]:
+def _progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     columns = TextColumn("{task.description:<28}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()

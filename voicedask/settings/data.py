@@ -42,3 +42,4 @@ class Data:
     all_splits: bool = option(
         False, "Pool a corpus's official test split with the rest; it otherwise stays out.", paper={"gcnn": True}
     )
+    participant: tuple[str, ...] = option((), "The id of a person to remove. Repeatable.", metavar="ID")

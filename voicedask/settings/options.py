@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field
 from types import NoneType, UnionType
@@ -34,7 +35,7 @@ def declaration(setting: Field[Any]) -> Declaration:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "SOURCE" if name == "source" else "--" + name.replace("_", "-")
 
 
 def item_type(setting: Field[Any]) -> Any:
@@ -90,6 +91,11 @@ def _convert_item(setting: Field[Any], value: Any) -> Any:
         return number
     if kind is str and isinstance(value, list | tuple | dict):
         raise refuse("one value")
+    if kind is str and re.search(r"://([^/@]*:\S*@|\S*\?)", str(value)):  # the value is not repeated, for its secret
+        raise InputError(
+            f"The URL in {flag(setting.name)} holds a password or a signature, which logs and results would repeat. "
+            "Give credentials through the environment or fsspec's configuration."
+        )
     if declared.path:
         return absolute(str(value))
     return str(value) if kind is str else value

@@ -1,7 +1,6 @@
 """A study: one pipeline and the value of every option."""
 
 import difflib
-import re
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -50,6 +49,7 @@ PIPELINES: dict[str, tuple[str, tuple[str, ...]]] = {
     "screening": ("The anxiety screener's nested protocol", (*_EVALUATING, "screening")),
     "predict": ("Apply a saved model to new people", (*_READING, "model", "resamples", "seed")),
     "study": ("Every analysis that the data allows, in one report", (*_EVALUATING, "screening", "network")),
+    "withdraw": ("Remove people who withdrew consent from a corpus and its cache", ("source", "out", "participant")),
     "simulate": ("Write a simulated cohort in the real input formats", ("simulation", "out", "seed", "runtime")),
 }
 
@@ -96,7 +96,7 @@ class Study:
 
 
 def configure(pipeline: str = "permutation", source: Any = None, *, preset: str | None = None, **options: Any) -> Study:
-    """Return the settings of a run. `options` are named like the flags; they beat the preset, and None leaves a default.
+    """Return the settings of a run. `options` are named like the flags, and beat the preset.
 
     >>> configure("permutation", "DAIC-WOZ", preset="paper", seed=7).evaluation.repeats
     1
@@ -126,11 +126,11 @@ def default_of(setting: Field[Any], pipeline: str, preset: str | None = None) ->
 def options_of(pipeline: str) -> list[str]:
     """Return the names of the options that `pipeline` reads."""
     reads = PIPELINES[pipeline][1]
-    return [name for name, (group, _) in OPTIONS.items() if group in reads or name in reads]
+    return [name for name, (group, _) in OPTIONS.items() if name in reads or (group in reads and name != "participant")]
 
 
 def as_plain_values(study: Study) -> dict[str, Any]:
-    """Return the options that repeat `study`, as TOML or JSON can hold them, without any URL's credentials."""
+    """Return the options that repeat `study`, as TOML or JSON can hold them."""
     # A study's analyses each have their own defaults, which writing out one set would override.
     names = list(study.given) if study.pipeline == "study" else options_of(study.pipeline)
     values = {"preset": study.preset} | {name: study.value(name) for name in names}
@@ -140,10 +140,4 @@ def as_plain_values(study: Study) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    return value if isinstance(value, bool | int | float) else without_credentials(str(value))
-
-
-def without_credentials(text: str) -> str:
-    """Return `text` with the user, password and query (a signature, say) taken out of every URL in it."""
-    text = re.sub(r"(?<=://)(?:[^/\s@:]*:[^\s@]*|[^/\s@]*)@", "", text)
-    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
+    return value if isinstance(value, bool | int | float) else str(value)

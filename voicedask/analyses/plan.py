@@ -1,0 +1,176 @@
+"""Before any work: what a run needs, whether its workers have that, and roughly what it will cost."""
+
+import importlib.util
+from dataclasses import dataclass, field
+from importlib import metadata
+from typing import TYPE_CHECKING
+
+from upath import UPath
+
+from voicedask.corpus.index import read_index
+from voicedask.corpus.sources import open_source
+from voicedask.errors import InputError, listing
+from voicedask.features.extraction import family_names
+from voicedask.readers.files import File
+from voicedask.readers.pretrained import model_folder
+from voicedask.readers.recordings import Recording
+from voicedask.runtime.cluster import backend
+from voicedask.runtime.local import local_worker_count
+from voicedask.runtime.lock import lock_file
+from voicedask.runtime.profiles import read_profile
+from voicedask.settings.study import Study, options_of
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+# Workers exchange pickles with the client, and a result must not depend on which of them computed it.
+MATCHING = ("voicedask", "dask", "distributed", "numpy", "pandas")
+EXTRAS = {
+    "audio": ("av", "parselmouth", "soxr"),
+    "egemaps": ("opensmile",),
+    "embedding": ("torch", "transformers"),
+    "transcribe": ("torch", "transformers"),
+    "gcnn": ("torch",),
+}
+# Seconds of one core per hour of recording, rounded from the timings in docs/speed.md.
+READING_SECONDS = {"audio": 40.0, "covarep": 1.5}
+FAMILY_SECONDS = {"determinism": 10, "entropy": 12, "rqa": 100, "egemaps": 40, "embedding": 300, "hurst": 2}
+WHISPER_SECONDS, OTHER_SECONDS = 2000, 0.6
+FIT_SECONDS_PER_PERSON = 3e-7
+BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s
+
+
+@dataclass
+class Needs:
+    recordings: list[Recording] = field(default_factory=list)
+    pending: list[Recording] = field(default_factory=list)  # those not in the corpus yet
+    sample: File | None = None  # a file that workers will read
+    families: list[str] = field(default_factory=list)
+    extras: list[str] = field(default_factory=list)
+    models: list[tuple[str, str, str]] = field(default_factory=list)  # name, its option, its extra
+
+
+def needs_of(study: Study) -> Needs:
+    """List the source, and return what the run needs. Nothing is written."""
+    needs = Needs(extras=["gcnn"] * (study.pipeline == "gcnn"))
+    if study.data.source is None or study.pipeline == "withdraw" or (source := open_source(study)).table:
+        return needs
+    needs.recordings = source.recordings
+    if source.stored is not None:
+        needs.sample = File(str(source.corpus / "zarr.json"), 0, "")
+    elif source.recordings:
+        stored = read_index(source.corpus, source.recordings[0].reader).recordings
+        needs.pending = [one for one in source.recordings if one.name not in stored]
+        needs.sample = source.recordings[0].file
+    if "families" in options_of(study.pipeline):
+        needs.families = family_names(study.features.families)
+    if audio := [one for one in source.recordings if one.reader == "audio"]:
+        needs.extras += ["audio", *(name for name in needs.families if name in EXTRAS)]
+        if "embedding" in needs.families:
+            needs.models.append((study.audio.embedding_model, "--embedding-model", "embedding"))
+        wordless = any(not one.text and (not one.transcript or one.transcript.name.endswith("rttm")) for one in audio)
+        if wordless and "linguistic" in needs.families:
+            needs.extras.append("transcribe")
+            needs.models.append((study.audio.whisper, "--whisper", "transcribe"))
+    return needs
+
+
+def fetch_models(needs: Needs) -> list[str]:
+    """Download the models that are not here yet, and say where each is."""
+    return [f"{model[0]} is in {model_folder(*model, download=True)}" for model in needs.models]
+
+
+def check_workers(study: Study, needs: Needs, client: "Client", workers: list[str]) -> None:
+    """Refuse workers that have other versions, lack an extra or a model, or cannot reach the data."""
+    problems: dict[str, list[str]] = {}
+    for package in MATCHING:
+        # A function of the standard library, so that it also runs where voicedask is missing.
+        found = client.run(metadata.version, package, workers=workers, on_error="return")
+        for worker, version in found.items():
+            if version != metadata.version(package) and not isinstance(version, OSError):  # unless it has just left
+                has = version if isinstance(version, str) else "missing"
+                problems.setdefault(f"{package} is {has} there and {metadata.version(package)} here", []).append(worker)
+    if not problems:
+        places = [file.url for file in [needs.sample] if file] + [str(lock_file(study.folder))]
+        found = client.run(_lacks, needs.extras, needs.models, places, workers=workers, on_error="return")
+        for worker, lacking in found.items():
+            for problem in (
+                lacking if isinstance(lacking, list) else [repr(lacking)] * (not isinstance(lacking, OSError))
+            ):
+                problems.setdefault(problem, []).append(worker)
+    if problems:
+        lines = [f"{problem} (on {listing(addresses, 3)})" for problem, addresses in problems.items()]
+        raise InputError("\n".join(["Not every worker can run this:", *lines]))
+
+
+def _lacks(extras: list[str], models: list[tuple[str, str, str]], places: list[str]) -> list[str]:
+    lacking = [
+        f'The {extra} extra is missing: run pip install ".[{extra}]" there'
+        for extra in extras
+        if not all(map(importlib.util.find_spec, EXTRAS[extra]))
+    ]
+    for model in models:
+        try:
+            model_folder(*model)
+        except InputError as error:
+            lacking.append(str(error))
+    for place in places:
+        try:
+            UPath(place).fs.cat_file(UPath(place).path, 0, 1)
+        except Exception as error:  # each file system has errors of its own
+            lacking.append(
+                f"{UPath(place).parent} cannot be read ({type(error).__name__}): "
+                "SOURCE and --out must be on storage that workers share, and they need its credentials"
+            )
+    return lacking
+
+
+def describe_plan(study: Study, needs: Needs) -> str:
+    """Return the plan in words. Its figures are estimates from file sizes, good to a factor of two or three."""
+    runtime = study.runtime
+    profile = read_profile(runtime.cluster, runtime.workers) if runtime.cluster else None
+    cpu = profile.groups["cpu"] if profile else None
+    workers = cpu.maximum * cpu.cores if cpu else runtime.workers or local_worker_count()
+    people = len({one.participant for one in needs.recordings})
+    hours, new_hours = sum(map(_hours, needs.recordings)), sum(map(_hours, needs.pending))
+
+    steps = {}
+    if needs.pending:
+        reading = READING_SECONDS.get(needs.pending[0].reader, 1.5)
+        steps[f"Read {len(needs.pending):,} recordings"] = new_hours * reading + 0.01 * len(needs.pending)
+    steps |= {f"Measure {name}": hours * FAMILY_SECONDS.get(name, OTHER_SECONDS) for name in needs.families}
+    if "transcribe" in needs.extras:
+        steps["Transcribe, on CPUs"] = hours * WHISPER_SECONDS
+    if people and study.pipeline in ("permutation", "bootstrap", "compare", "study"):
+        evaluation = study.evaluation
+        runs = (evaluation.permutations or 0) * evaluation.repeats + 2 * (evaluation.resamples or 0)
+        fits = runs * evaluation.folds * len(study.features.families)
+        steps[f"Fit {fits:,} models"] = fits * people * FIT_SECONDS_PER_PERSON
+
+    where = f"the {profile.kind} cluster of {profile.path}" if profile else "this machine"
+    where = runtime.scheduler or runtime.scheduler_file or where
+    source = f"{len(needs.recordings):,} recordings of {people:,} people, about {hours:,.1f} hours"
+    longest = max(map(_hours, needs.recordings), default=0)
+    lines = [
+        f"Plan for {study.pipeline}. Nothing has been run, and the figures are rough estimates.",
+        f"Source: {source if needs.recordings else 'a table' if study.data.source else 'a small simulated cohort'}",
+        f"Workers: up to {workers}, on {where}",
+        f"Extras: {listing(needs.extras) or 'none'}. Models: {listing(name for name, *_ in needs.models) or 'none'}",
+        *(f"  {step}: {_duration(seconds / workers)}" for step, seconds in steps.items()),
+        f"Time: {_duration(10 + sum(steps.values()) / workers)}, less what is cached"
+        + (", and the network's training, which says its own pace" if study.pipeline in ("gcnn", "study") else ""),
+        f"Memory: {0.4 + 0.35 * longest + 1.5 * ('torch' in str([EXTRAS[e] for e in needs.extras])):.1f} GB a worker",
+        f"Disk: {0.09 * new_hours + 0.01:,.2f} GB more in {study.out}",
+    ]
+    return "\n".join([*lines, "", backend(profile).preview(profile)] if profile else lines)
+
+
+def _hours(recording: Recording) -> float:
+    whole = recording.file.size / BYTES_PER_HOUR.get(UPath(recording.file.name).suffix.lower(), 58e6)
+    return min(whole, (recording.span[1] - recording.span[0]) / 3600) if recording.span else whole
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,73 @@
+"""Workers on this machine, and the environment that every worker gets."""
+
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+LOOPBACK = "127.0.0.1"
+_THREAD_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+WORKER_ENVIRONMENT = {
+    # One thread a worker: thread pools inside every worker fight over the same cores.
+    **dict.fromkeys([*_THREAD_POOLS, "ZARR_THREADING__MAX_WORKERS"], "1"),
+    # Dask's own malloc setting hands every large array back to the system, to be faulted in again page by page.
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
+# Ctrl-C reaches the whole process group. The client alone handles it, and closes the workers.
+_IGNORE_INTERRUPT = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+
+@contextmanager
+def local_cluster(workers: int | None = None) -> Iterator["Client"]:
+    """Start single-threaded workers on loopback, the first ones with a GPU each, and yield their client."""
+    import dask
+    from distributed import Client, Nanny, Scheduler, SpecCluster
+
+    gpus = visible_gpus()
+    listening = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "dashboard": False}
+
+    def worker(index: int) -> dict[str, Any]:
+        options = {**listening, "nthreads": 1, "memory_limit": 0, "preload": [_IGNORE_INTERRUPT]}
+        if index < len(gpus):
+            options |= {"resources": {"GPU": 1}, "env": {"CUDA_VISIBLE_DEVICES": gpus[index]}}
+        return {"cls": Nanny, "options": options | {"silence_logs": logging.CRITICAL}}
+
+    config = {
+        "distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT,
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.large-graph-warning-threshold": "1GB",
+    }
+    with (
+        dask.config.set(config),
+        SpecCluster(
+            scheduler={"cls": Scheduler, "options": {**listening, "port": 0}},
+            workers={i: worker(i) for i in range(workers or max(local_worker_count(), len(gpus)))},
+            silence_logs=logging.CRITICAL,
+        ) as started,
+        Client(started) as client,
+    ):
+        yield client
+
+
+def local_worker_count() -> int:
+    import psutil
+    from dask.system import CPU_COUNT
+
+    return max(1, min(CPU_COUNT, psutil.virtual_memory().total >> 30))  # a worker may need 1 GB
+
+
+def visible_gpus() -> list[str]:
+    """Return this machine's CUDA devices, without the seconds that importing torch takes."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [device for device in visible.split(",") if device not in ("", "-1")]
+    found = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
+    return found.stdout.split() if found.returncode == 0 else []

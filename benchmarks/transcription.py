@@ -1,21 +1,19 @@
 """Whisper's word error rate on read_speech, against the prompts that its speakers read."""
 
 import argparse
-import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from transformers import WhisperTokenizer
 
+from benchmarks.audio import READ_SPEECH
 from benchmarks.timing import scratch
 from voicedask.corpus.cohort import read_cohort
 from voicedask.corpus.selection import read_speech
 from voicedask.features.transcription import transcript
 from voicedask.readers.pretrained import model_folder
 from voicedask.settings.study import configure
-
-READ_SPEECH = Path(os.environ.get("VOICEDASK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")) / "read_speech"
 
 
 def word_errors(said, heard):
@@ -46,9 +44,7 @@ def main():
         heard = normalize(transcript(read_speech(stored), study)).split()
         counts.append((word_errors(said, heard), len(said), not heard))
     errors, words, empty = np.sum(counts, axis=0)
-    print(
-        f"{arguments.whisper}: {errors} errors in {words} words ({errors / words:.1%}); {len(counts)} clips, {empty} empty"
-    )
+    print(f"{errors} errors in {words} words ({errors / words:.1%}); {len(counts)} clips, {empty} heard as silence")
 
 
 if __name__ == "__main__":

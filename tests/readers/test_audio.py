@@ -43,6 +43,17 @@ def test_a_span_of_a_lossless_file_is_exact_and_may_be_open(tmp_path):
     np.testing.assert_array_equal(samples(path, span=(3.0, np.inf)), stored[48000:])
 
 
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "DOUBLE", "ULAW"])
+def test_every_sample_format_equals_libsndfile(tmp_path, subtype):
+    path = save(tmp_path / "a.wav", np.column_stack([SOUND, SOUND[::-1], -SOUND]), subtype=subtype)
+    np.testing.assert_allclose(samples(path, channel=2), soundfile.read(path)[0][:, 1], atol=1e-7)
+
+
+def test_ogg_vorbis(tmp_path):
+    soundfile.write(tmp_path / "a.ogg", SOUND, RATE)
+    assert likeness(samples(tmp_path / "a.ogg", span=(2.5, 3.5)), SOUND[40000:]) > 0.97
+
+
 def test_content_decides_the_format(tmp_path):
     path = save(tmp_path / "browser.webm", SOUND, 48000).rename(tmp_path / "browser.wav")
     assert likeness(samples(path), SOUND) > 0.98

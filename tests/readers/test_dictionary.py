@@ -24,7 +24,7 @@ can\u2019t\t4
 can't\t3
 ex-wif*\t1
 """
-DICX = "DicTerm,affect,anx\nworr*,X,X\nnull,,0.5\nkind of,x,\n"
+DICX = "DicTerm,affect,anx\nworr*,X,X\nnull,,0.5\nkind of,x,\ntotal,X,\n"
 
 
 def counted(path, text):
@@ -57,7 +57,7 @@ def test_dic_typed_with_spaces(tmp_path):
 
 def test_dicx_with_marks_and_weights(tmp_path):
     (tmp_path / "a.dicx").write_text(DICX)
-    assert counted(tmp_path / "a.dicx", "null kind of worried") == {"affect": 3, "anx": 1.5}
+    assert counted(tmp_path / "a.dicx", "null kind of worried total") == {"affect": 4, "anx": 1.5}
 
 
 @pytest.mark.parametrize(

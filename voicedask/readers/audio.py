@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,7 @@ class Waveform:
                 _check_size(raw.read(8), self.file.size)
                 raw.seek(0)
                 with av.open(raw, "r", options={"format_whitelist": CONTAINERS}) as container:
-                    yield from self._cut_to_span(container, av.AudioResampler("fltp", frame_size=BLOCK))
+                    yield from self._cut_to_span(container, av.AudioFifo())
         except InputError:
             raise
         except (av.FFmpegError, ValueError) as error:
@@ -100,7 +101,7 @@ class Waveform:
                 "Replace it with a whole WAV, FLAC, MP3, OGG, M4A or WebM file."
             ) from error
 
-    def _cut_to_span(self, container: Any, to_float: Any) -> Iterator[FloatArray]:
+    def _cut_to_span(self, container: Any, queue: Any) -> Iterator[FloatArray]:
         if not container.streams.audio:
             raise ValueError("it has no audio track")
         stream, declared_s = container.streams.audio[0], (container.duration or 0) / 1e6
@@ -111,13 +112,13 @@ class Waveform:
         if seeks:
             container.seek(int((origin + start - PRE_ROLL_S) / stream.time_base), stream=stream)
         position = None
-        for frame in _converted(container.decode(stream), to_float):
+        for frame in _joined(container.decode(stream), queue):
             self.file_rate = rate = frame.sample_rate
             if position is None:
                 position = round((frame.time - origin) * rate) if seeks else 0
             first, last = (int(np.clip(np.rint(t * rate) - position, 0, frame.samples)) for t in (start, stop))
             if first < last:
-                yield frame.to_ndarray()[:, first:last]
+                yield _as_floats(frame)[:, first:last]
             position += frame.samples
             if position >= stop * rate:
                 return
@@ -136,10 +137,27 @@ def _check_size(header: bytes, size: int) -> None:
         raise ValueError(f"it holds {size:,} of its {declared + 8:,} bytes")
 
 
-def _converted(frames: Iterable[Any], converter: Any) -> Iterator[Any]:
+def _joined(frames: Iterator[Any], queue: Any) -> Iterator[Any]:
+    """Yield the first frame, whose time says where a seek landed, and the rest joined into blocks."""
+    yield from islice(frames, 1)
     for frame in frames:
-        yield from converter.resample(frame)
-    yield from converter.resample(None)
+        frame.pts = None  # the queue refuses the rounded times of some containers
+        queue.write(frame)
+        if queue.samples >= BLOCK:
+            yield queue.read()
+    if queue.samples:
+        yield queue.read()
+
+
+def _as_floats(frame: Any) -> FloatArray:
+    """Return a frame's samples, shape (channel, sample), with full scale at 1."""
+    samples = frame.to_ndarray()
+    if not frame.format.is_planar:
+        samples = samples.reshape(frame.samples, -1).T
+    floats = samples.astype(np.float32, order="C")
+    if samples.dtype.kind != "f":
+        floats /= 2 ** (frame.format.bits - 1)
+    return floats - 1 if samples.dtype.kind == "u" else floats
 
 
 def excerpts(waveform: Iterable[FloatArray], ranges: Iterable[tuple[int, int]]) -> Iterator[FloatArray]:

@@ -128,7 +128,7 @@ def _read_dic(file: File, terms: Terms) -> list[str]:
 def _read_dicx(file: File, terms: Terms) -> list[str]:
     from voicedask.readers.tables import find_column, numbers, read_table
 
-    table = read_table(file, expect=("DicTerm",))
+    table = read_table(file, expect=("DicTerm",), totals=False)
     column = find_column(table, "DicTerm")
     if column is None:
         raise InputError(f"{file} has no column DicTerm. Give --dictionary a LIWC .dicx, or a file named *.dic.")

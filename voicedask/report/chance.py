@@ -179,7 +179,7 @@ def _interval_figure(result: Result) -> Figure:
     several = len(folds) > 1
 
     def draw(axes: Any) -> None:
-        axes.axvline(_chance(score), color=charts.GREY, linewidth=0.8, linestyle=":")
+        axes.axvline(_chance(score), **charts.REFERENCE)
         if bounds:
             axes.hlines(0, *bounds, color=charts.BLUE, linewidth=2.5)
         axes.plot(pooled, 0, "o", color=charts.BLUE, markersize=8, clip_on=False, zorder=3)
@@ -267,7 +267,7 @@ def _inference(result: Result, score: str, settings: dict[str, Any]) -> list[str
     if summary.get("test") == "permutation":
         moved = "against fixed predictions" if summary["scheme"] == "holdout" else "refitting every step"
         sentences.append(
-            f"The mean {score} over folds was tested one-sided with {counted(len(result.arrays['null']), 'permutation')} "
+            f"The mean {score} over folds was tested one-sided with {len(result.arrays['null']):,} permutations "
             f"of the labels between participants, {moved}; p = (b + 1) / (m + 1)."
         )
     elif "test" in summary:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = "#0072b2", "#d55e00", "#009e73", "#cc7
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER)
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (1, 3)))
 INK, GREY, PALE = "#1c2733", "#66727f", "#c3ccd5"
+REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 1.2, "linestyle": ":"}  # a line at chance
 LONGEST_LABEL = 30
 
 Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
@@ -39,7 +40,7 @@ def lines(
 
     def draw(axes: Axes) -> None:
         if reference is not None:
-            axes.axhline(reference, color=GREY, linewidth=0.8, linestyle=":")
+            axes.axhline(reference, **REFERENCE)
         for label, (x, y) in curves.items():
             [line] = axes.plot(x, y, label=label, marker="o" if markers else "")
             if bands and label in bands:
@@ -58,7 +59,7 @@ def against_diagonal(
     """Plot `{label: (x, y)}` on the unit square beside its diagonal: ROC and calibration curves."""
 
     def draw(axes: Axes) -> None:
-        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+        axes.plot([0, 1], [0, 1], **REFERENCE)
         for label, (x, y) in curves.items():
             axes.plot(x, y, label=label, marker="o" if markers else "", clip_on=False, zorder=3)
         axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1.01))
@@ -104,7 +105,7 @@ def intervals(
     def draw(axes: Axes) -> None:
         rows = _rows(axes, labels)
         if reference is not None:
-            axes.axvline(reference, color=GREY, linewidth=0.8, linestyle=":")
+            axes.axvline(reference, **REFERENCE)
         if low is not None and high is not None:
             axes.hlines(rows, np.asarray(low, float), np.asarray(high, float), color=BLUE, linewidth=2)
         axes.plot(np.asarray(values, float), rows, "o", color=BLUE, markersize=6, clip_on=False, zorder=3)

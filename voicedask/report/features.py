@@ -49,8 +49,8 @@ def verdict(result: Result) -> list[str]:
         return [
             f"The corpus holds {counted(summary['recordings'], 'recording')} of {people(summary['participants'])}: "
             f"{length} in {counted(len(summary['channels']), 'channel')}.",
-            f"Of its {summary['frames']:,} frames, {percent(summary['participant_frames'] / summary['frames'])} count as "
-            "the participants' own. Each recording's quality is in quality.csv.",
+            f"Of its {summary['frames']:,} frames, {percent(summary['participant_frames'] / summary['frames'])} "
+            "count as the participants' own. Each recording's quality is in quality.csv.",
         ]
     if summary.get("pipeline") == "features":
         return [

@@ -16,18 +16,18 @@ from upath import UPath
 from voicedask.evaluation.result import Result
 from voicedask.report import topics
 from voicedask.report.closing import closing_sections
-from voicedask.report.parts import MISSING, TITLES, Block, Figure, Section, Table, interval, number, p_number
+from voicedask.report.parts import MISSING, TITLES, Block, Figure, Section, Table, number, p_number
 from voicedask.runtime.cache import publish
 
 SIMULATED = "Simulated data: this run shows how the tool works, and says nothing about real people."
 KEY_FIGURES = {
-    "auc_mean": ("AUC, mean of folds", number),
+    "auc_mean": ("AUC, fold mean", number),
     "auc_pooled": ("AUC, pooled", number),
-    "auc_interval": ("95% interval, pooled AUC", lambda bounds: interval(bounds, 2)),
+    "auc_interval": ("Its 95% interval", lambda bounds: "\N{EN DASH}".join(number(bound, 2) for bound in bounds)),
     "mae": ("Mean absolute error", lambda value: number(value, 2)),
     "ccc": ("Concordance (CCC)", number),
     "p_value": ("p against chance", p_number),
-    "p_value_matched": ("p, matched on confounds", p_number),
+    "p_value_matched": ("p, matched people", p_number),
     "participants": ("People", "{:,}".format),
 }
 MOST_ROWS = 100

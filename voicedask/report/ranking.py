@@ -62,8 +62,9 @@ def _ranking(result: Result) -> list[Block]:
     )
     table = Table(
         top[list(COLUMNS)].rename(columns=COLUMNS),
-        "The same features. A positive r means higher values with the positive class or a higher score.",
+        "The same features as a table. A positive r means higher values with the positive class or a higher score.",
         {"F": "{:,.1f}".format, "r": "{:+.2f}".format, "p": p_number, "FDR q": p_number},
+        folded=True,
     )
     return [text, figure, table]
 
@@ -89,8 +90,8 @@ def _plots(result: Result, shuffled: bool) -> Figure:
         caption = "The same frames in random order. The texture is gone, yet just as many points are dark."
         return Figure("recurrence_plots_shuffled", caption, draw, height=2.65)
     caption = (
-        f"Recurrence plots of {examples[0]['seconds']:.1f} s of {examples[0]['channel']}, from recordings drawn by lot: "
-        "an illustration, and no evidence. A point is dark where two moments have nearly the same value"
+        f"Recurrence plots of {examples[0]['seconds']:.1f} s of {examples[0]['channel']}, from recordings drawn by "
+        "lot: an illustration, and no evidence. A point is dark where two moments have nearly the same value"
         + (", and grey at a gap." if any((plot < 0).any() for plot in plots) else ".")
     )
     return Figure("recurrence_plots", caption, draw, height=2.65)

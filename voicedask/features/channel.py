@@ -33,23 +33,23 @@ class Channel:
     def __init__(self, x: ArrayLike) -> None:
         x = np.asarray(x)
         # float32 widens exactly and sorts faster, so it is kept for sorting. All arithmetic is in float64.
-        self._stored = np.ascontiguousarray(x, np.float32 if x.dtype == np.float32 else np.float64)
-        self.present: BoolArray = np.isfinite(self._stored)
+        self.stored = np.ascontiguousarray(x, np.float32 if x.dtype == np.float32 else np.float64)
+        self.present: BoolArray = np.isfinite(self.stored)
         self.count = int(np.count_nonzero(self.present))
         self._reach: dict[float, IntArray] = {}
         self._pair_counts: dict[float, PairCounts] = {}
 
     def __len__(self) -> int:
-        return len(self._stored)
+        return len(self.stored)
 
     @cached_property
     def _stored_valid(self) -> FloatArray:
-        return self._stored if self.count == len(self) else self._stored[self.present]
+        return self.stored if self.count == len(self) else self.stored[self.present]
 
     @cached_property
     def x(self) -> FloatArray:
         """Every frame in float64, NaN at the gaps."""
-        return np.where(self.present, self._stored, np.nan).astype(np.float64, copy=False)
+        return np.where(self.present, self.stored, np.nan).astype(np.float64, copy=False)
 
     @cached_property
     def valid(self) -> FloatArray:
@@ -65,7 +65,7 @@ class Channel:
     def order(self) -> IntArray:
         """The valid frames' positions, sorted by value."""
         positions = np.flatnonzero(self.present)
-        if self._stored.dtype != np.float32:
+        if self.stored.dtype != np.float32:
             return positions[np.argsort(self._stored_valid)]
         # Value and position fit in one integer, and sorting those is faster than an argsort.
         bits = self._stored_valid.view(np.int32)

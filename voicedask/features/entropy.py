@@ -31,7 +31,7 @@ def histogram_entropy(channel: Channel) -> float | Undefined:
 
 def permutation_entropy(channel: Channel) -> float | Undefined:
     """Return the entropy of the orderings of three consecutive frames, from 0 to 1. Of equals, the earlier is less."""
-    x, present = channel.x, channel.present
+    x, present = channel.stored, channel.present
     whole = present[:-2] & present[1:-1] & present[2:]
     if not whole.any():
         return Undefined("no three consecutive valid frames")

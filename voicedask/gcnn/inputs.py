@@ -30,7 +30,7 @@ class Inputs:
 
     def scale(self, frames: FloatArray) -> FloatArray:
         """Return (frame, node) in float32 from raw (frame, channel). A missing value becomes 0, the median."""
-        scaled = frames.take(self.kept, axis=1).astype(np.float32, copy=False)
+        scaled = frames[:, self.kept].astype(np.float32, copy=False)
         scaled -= self.median
         scaled /= self.spread
         scaled[~np.isfinite(scaled)] = 0

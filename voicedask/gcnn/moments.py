@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voicedask.arrays import BoolArray, FloatArray
+from voicedask.arrays import BoolArray, FloatArray, IntArray, kernel
 
-BLOCK = 1024  # frames whose float64 copy stays in the cache
+BLOCK = 1000  # frames whose float64 copy stays in the cache
 
 
 class Moments(NamedTuple):
@@ -58,35 +58,53 @@ def _merge_two(a: Moments, b: Moments) -> Moments:
 
 
 def _recording_moments(values: FloatArray) -> Moments:
-    channels = values.shape[1]
+    by_channel, channels = np.ascontiguousarray(values.T), values.shape[1]
     frames, sums, squares, cross = np.zeros((4, channels, channels))
-    origin = _first_present(values)
-    # A column of ones makes one product give the count and the sums too.
-    block, complete = np.ones((BLOCK, channels + 1)), np.zeros((channels + 1, channels + 1))
-    for start in range(0, len(values), BLOCK):
-        rows = block[: len(values) - start]
-        rows[:, :-1] = values[start : start + BLOCK]
-        rows -= np.append(origin, 0)
-        incomplete = np.isnan(rows @ np.ones(channels + 1))
-        if incomplete.any():
-            gappy, rows = rows[incomplete, :-1], rows[~incomplete]
-            present, gappy = np.isfinite(gappy).astype(float), np.nan_to_num(gappy)
-            frames += present.T @ present
-            sums += gappy.T @ present
-            squares += (gappy**2).T @ present
-            cross += gappy.T @ gappy
-        complete += rows.T @ rows
+    # Sums about a value of the channel keep their digits, and a constant channel's are exactly zero.
+    origin, missing = _first_values_and_missing(by_channel)
+    # A row of ones makes one product give the count and the sums too.
+    block, complete = np.ones((channels + 1, BLOCK)), np.zeros((channels + 1, channels + 1))
+    for chosen in _blocks(missing == 0):
+        shifted = _shift(by_channel, chosen, origin, block)
+        complete += shifted @ shifted.T
     frames += complete[-1, -1]
     sums += complete[:-1, -1:]
     squares += complete.diagonal()[:-1, None]
     cross += complete[:-1, :-1]
+    for chosen in _blocks((missing > 0) & (missing < channels)):
+        shifted = _shift(by_channel, chosen, origin, block)[:-1]
+        present, shifted = np.isfinite(shifted).astype(float), np.nan_to_num(shifted)
+        frames += present @ present.T
+        sums += shifted @ present.T
+        squares += shifted**2 @ present.T
+        cross += shifted @ shifted.T
     mean = sums / np.maximum(frames, 1)
     return Moments(frames, mean + origin[:, None], np.maximum(squares - sums * mean, 0), cross - sums * mean.T)
 
 
-def _first_present(values: FloatArray) -> FloatArray:
-    """Return a value of each channel. Sums about it keep their digits, and a constant channel's are exactly zero."""
-    first = values[0].astype(float) if len(values) else np.zeros(values.shape[1])
-    for channel in np.flatnonzero(np.isnan(first)):
-        first[channel] = values[np.isnan(values[:, channel]).argmin(), channel]
-    return np.nan_to_num(first)
+def _blocks(chosen: BoolArray) -> list[IntArray]:
+    positions = np.flatnonzero(chosen).astype(np.uint64)
+    return [positions[start : start + BLOCK] for start in range(0, len(positions), BLOCK)]
+
+
+@kernel
+def _first_values_and_missing(by_channel: FloatArray) -> tuple[FloatArray, IntArray]:
+    first, missing = np.zeros(len(by_channel)), np.zeros(by_channel.shape[1], np.int32)
+    for channel in range(len(by_channel)):
+        x = by_channel[channel]
+        for frame in range(len(x)):
+            missing[frame] += np.isnan(x[frame])
+        for value in x:
+            if not np.isnan(value):
+                first[channel] = value
+                break
+    return first, missing
+
+
+@kernel
+def _shift(by_channel: FloatArray, chosen: IntArray, origin: FloatArray, block: FloatArray) -> FloatArray:
+    for channel in range(len(by_channel)):
+        x, shifted, zero = by_channel[channel], block[channel], origin[channel]
+        for i in range(len(chosen)):
+            shifted[i] = x[chosen[i]] - zero
+    return block[:, : len(chosen)]

@@ -33,12 +33,11 @@ class Places(NamedTuple):
 
 def count_bins(recordings: Iterable[FloatArray], channels: int) -> Tally:
     """First pass: count the values of `recordings`, each (frame, channel), by bin. NaN is left out."""
-    counts = np.zeros((BINS, channels), np.int32)
+    counts = np.zeros((channels, BINS), np.int32)
     for values in recordings:
         _count_bins(_bits(values), counts)
     occupied = np.flatnonzero(counts.ravel() > 0)
-    bins, channel = np.divmod(occupied, channels)
-    return merge_tallies([Tally(channel << 32 | bins << HALF, counts.ravel()[occupied].astype(np.int64))])
+    return Tally(occupied << HALF, counts.ravel()[occupied].astype(np.int64))
 
 
 def find_places(tally: Tally, channels: IntArray, quantiles: Sequence[float]) -> Places:
@@ -53,8 +52,8 @@ def find_places(tally: Tally, channels: IntArray, quantiles: Sequence[float]) ->
 
 def count_values(recordings: Iterable[FloatArray], channels: int, bins: IntArray) -> Tally:
     """Second pass: count each distinct value that falls in one of `bins`."""
-    wanted = np.zeros((BINS, channels), bool)
-    wanted[bins >> HALF & BINS - 1, bins >> 32] = True
+    wanted = np.zeros((channels, BINS), bool)
+    wanted.flat[bins >> HALF] = True
     return merge_tallies(
         [Tally(*np.unique(_keys_within(_bits(values), wanted), return_counts=True)) for values in recordings]
     )
@@ -79,7 +78,7 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
 
 
 def _bits(values: FloatArray) -> IntArray:
-    return np.ascontiguousarray(values, np.float32).view(np.int32)
+    return np.ascontiguousarray(values.T, np.float32).view(np.int32)
 
 
 @kernel(inline="always")
@@ -94,17 +93,18 @@ def _is_finite(bits: int) -> bool:
 
 @kernel
 def _count_bins(bits: IntArray, counts: IntArray) -> None:
-    for frame in bits:
-        for channel in range(len(frame)):
-            counts[np.uint64(_sortable(frame[channel]) >> HALF), channel] += _is_finite(frame[channel])
+    for channel in range(len(bits)):
+        for value in bits[channel]:
+            if _is_finite(value):
+                counts[channel, np.uint64(_sortable(value) >> HALF)] += 1
 
 
 @kernel
 def _keys_within(bits: IntArray, wanted: BoolArray) -> IntArray:
-    keys, found = np.empty(bits.size + 1, np.int64), 0
-    for frame in bits:
-        for channel in range(len(frame)):
-            key = _sortable(frame[channel])
-            keys[found] = channel << 32 | key
-            found += wanted[np.uint64(key >> HALF), channel]
+    keys, found = np.empty(bits.size, np.int64), 0
+    for channel in range(len(bits)):
+        for value in bits[channel]:
+            if wanted[channel, np.uint64(_sortable(value) >> HALF)]:
+                keys[found] = channel << 32 | _sortable(value)
+                found += 1
     return keys[:found]

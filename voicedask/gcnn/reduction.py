@@ -10,13 +10,13 @@ import dask
 import numpy as np
 
 from voicedask.arrays import BoolArray, FloatArray
-from voicedask.runtime.tasks import batches, run_tasks
+from voicedask.runtime.tasks import batches, parcel, run_tasks
 
 if TYPE_CHECKING:
     from voicedask.corpus.store import Stored
 
 Summary = TypeVar("Summary")
-Read = Callable[["Stored"], FloatArray]  # (frame, channel) float32, NaN where missing
+Read = Callable[["Stored"], FloatArray]  # (frame, channel) float32, NaN where missing; fastest by channel
 Merge = Callable[[Sequence[Summary]], Summary]
 
 FAN_IN, MOST_RESULTS = 4, 32
@@ -32,12 +32,12 @@ def summarise_sets(
 ) -> list[Summary]:
     """Return a summary for each row of `members`, shape (set, recording). No set may be empty.
 
-    Recordings that belong to the same sets form a cell. Each is read and summarised once, and sets are merged from cells.
+    Recordings that belong to the same sets form a cell. Each cell is summarised once, and sets are merged from cells.
     """
     cells, cell_of = np.unique(members.T, axis=0, return_inverse=True)
     work = [(cell_of[i], stored[i]) for i in np.argsort(cell_of, kind="stable") if members[:, i].any()]
     tasks = [
-        dask.delayed(_summarise_cells)(read, dask.delayed(batch, traverse=False), summarise)
+        dask.delayed(_summarise_cells)(parcel(read), parcel(batch), summarise)
         for batch in batches(work, [recording.n_frames for _, recording in work])
     ]
     while len(tasks) > MOST_RESULTS:

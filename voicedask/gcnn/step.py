@@ -24,7 +24,7 @@ class Step(Protocol):
         """Return the current network's float32 outputs, without dropout or gradients."""
 
     def weights(self) -> dict[str, Tensor]:
-        """Return a copy of the network's `state_dict`, in float32, on the CPU."""
+        """Return a copy of the network's `state_dict`, in float32, on its device."""
 
     def state(self) -> dict[str, Tensor]:
         """Return the weights and Adam's state on the CPU, for any step on any number of ranks."""
@@ -79,10 +79,10 @@ class PlainStep:
         return network_outputs(self.network, frames, graph)
 
     def weights(self) -> dict[str, Tensor]:
-        return {name: x.to("cpu", copy=True) for name, x in self.network.state_dict().items()}
+        return {name: x.clone() for name, x in self.network.state_dict().items()}
 
     def state(self) -> dict[str, Tensor]:
-        state = self.weights()
+        state = {name: x.cpu() for name, x in self.weights().items()}
         for name, parameter in self.network.named_parameters():
             adam = self.adam.state[parameter]
             state["step"] = torch.tensor(int(adam.get("step", 0)))

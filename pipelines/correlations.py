@@ -1,0 +1,12 @@
+"""Correlations between channels and their similarity graph, for everyone and per group."""
+
+import voicedask as vd
+from voicedask.cli import main
+
+
+def run(study: vd.Study) -> "vd.Result":
+    return vd.channel_correlations(vd.read_cohort(study, labelled=False), study)
+
+
+if __name__ == "__main__":
+    main("correlations", run)

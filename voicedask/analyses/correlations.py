@@ -1,0 +1,149 @@
+"""Correlations between channels and the similarity graph, for everyone and for groups such as each sex."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from voicedask.arrays import BoolArray, FloatArray
+from voicedask.corpus.cohort import Cohort, require_frames
+from voicedask.corpus.selection import read_speech
+from voicedask.corpus.store import Stored
+from voicedask.errors import InputError
+from voicedask.evaluation.result import Result, describe
+from voicedask.gcnn.graph import PAPER_DROPPED, graph_nodes, neighbour_table, times_chosen
+from voicedask.gcnn.moments import Moments, merge_moments, moments_of
+from voicedask.gcnn.reduction import summarise_sets
+from voicedask.readers.demographics import find_covariate
+from voicedask.settings.study import Study
+
+EVERYONE = "everyone"
+SMALLEST_GROUP = 5  # people; fewer would put a few voices' statistics in a report that is meant to be shared
+MOST_GROUPS = 20
+PAIRS_LISTED = 10
+
+
+class Group(NamedTuple):
+    column: str
+    name: str
+    members: BoolArray  # (recording,)
+
+
+def channel_correlations(cohort: Cohort, study: Study) -> Result:
+    """Correlate the channels over all selected frames, and find each one's neighbours, overall and per group.
+
+    `arrays["correlations"]` is (group, channel, channel), in the order of `tables["correlation_groups"]`.
+    """
+    require_frames(cohort, "Correlating channels")
+    if study.features.frames != "all":
+        cohort = _without_silent(cohort, study.features.frames)
+    groups, notes = _groups(cohort, study.network.group_by)
+    moments = set_moments(cohort.stored, np.array([group.members for group in groups]), study.features.frames)
+    channels = cohort.stored[0].layout.channels
+    nodes = graph_nodes(moments[0], channels, PAPER_DROPPED if study.network.paper_channels else ())
+    names = np.array(channels)[nodes]
+    matrices = np.array([part.correlation()[np.ix_(nodes, nodes)] for part in moments])
+    graphs = [neighbour_table(matrix) for matrix in matrices]
+
+    people = cohort.recordings["participant"]
+    overview = pd.DataFrame(
+        {
+            "group": [group.name for group in groups],
+            "people": [people[group.members].nunique() for group in groups],
+            "frames": [int(part.frames.max()) for part in moments],
+            "neighbours_shared": [(graph[:, 1:, None] == graphs[0][:, None, 1:]).any(2).mean() for graph in graphs],
+        }
+    )
+    neighbours = [
+        (group.name, names[node], rank, names[other], matrix[node, other])
+        for group, graph, matrix in zip(groups, graphs, matrices, strict=True)
+        for (node, rank), other in np.ndenumerate(graph)
+        if rank > 0
+    ]
+    chosen = {group.name: times_chosen(graph) for group, graph in zip(groups, graphs, strict=True)}
+    tables = {
+        "correlation_groups": overview,
+        "correlations": pd.DataFrame(matrices[0], names, names).reset_index(names="channel", allow_duplicates=True),
+        "neighbours": pd.DataFrame(neighbours, columns=["group", "channel", "rank", "neighbour", "r"]),
+        "times_chosen": pd.DataFrame({"channel": names} | chosen),
+        "strongest_correlations": _largest(np.abs(matrices[0]), names, r=matrices[0]),
+    }
+    if differences := [_differences(column, groups, matrices, names) for column in _compared(groups)]:
+        tables["correlation_differences"] = pd.concat(differences, ignore_index=True)
+    summary = {
+        "frames": overview["frames"][0],
+        "channels": names,
+        "dropped_channels": [name for name in channels if name not in names],
+        "neighbours": graphs[0].shape[1],
+    }
+    own = Result({"correlations": summary}, tables, arrays={"correlations": matrices}, notes=notes)
+    return describe(cohort, study) | own
+
+
+def set_moments(stored: Sequence[Stored], members: BoolArray, frames: str) -> list[Moments]:
+    """Return the moments of each row of `members`, shape (set, recording), from one pass over the frames."""
+    read = partial(_selected_values, frames=frames)
+    return summarise_sets(read, stored, members, moments_of, merge_moments, "Correlating channels")
+
+
+def _selected_values(stored: Stored, frames: str) -> FloatArray:
+    return read_speech(stored, frames).values
+
+
+def _without_silent(cohort: Cohort, frames: str) -> Cohort:
+    column = "participant_voiced_frames" if frames == "voiced" else "participant_frames"
+    silent = np.array([stored.quality.get(column) == 0 for stored in cohort.stored])
+    return cohort.without(silent, f"no frames that --frames {frames} selects")
+
+
+def _groups(cohort: Cohort, requested: Sequence[str]) -> tuple[list[Group], list[str]]:
+    """Return everyone, then each group that is large enough, and a note on those that are not."""
+    covariates, target = cohort.covariates, cohort.target
+    if target and target.classes:
+        covariates = covariates.assign(**{target.name: cohort.cases["label"].map(dict(enumerate(target.classes)))})
+    usual = [name for name in ("sex", target and target.name) if name in covariates]
+    groups, notes = [Group("", EVERYONE, np.ones(len(cohort.stored), bool))], []
+    for column in dict.fromkeys([find_covariate(covariates, name) for name in requested] or usual):
+        values = covariates[column].iloc[cohort.recordings["case"]].reset_index(drop=True)
+        if values.nunique() > MOST_GROUPS:
+            raise InputError(
+                f"--group-by {column} has {values.nunique()} different values, and the limit is {MOST_GROUPS}. "
+                "Add a label column that puts them in a few groups."
+            )
+        sizes = cohort.recordings["participant"].groupby(values).nunique()
+        for value in sizes.index[sizes >= SMALLEST_GROUP]:
+            name = f"{column}: {value:g}" if isinstance(value, float) else f"{column}: {value}"
+            groups.append(Group(column, name, (values == value).to_numpy()))
+        if (sizes < SMALLEST_GROUP).any():
+            notes.append(f"Groups of {column} with under {SMALLEST_GROUP} people have no correlations of their own.")
+    return groups, notes
+
+
+def _compared(groups: Sequence[Group]) -> list[str]:
+    columns = [group.column for group in groups]
+    return [column for column in dict.fromkeys(columns) if columns.count(column) > 1]
+
+
+def _differences(column: str, groups: Sequence[Group], matrices: FloatArray, names: np.ndarray) -> pd.DataFrame:
+    """Return the pairs of channels whose correlation differs most between the groups of `column`."""
+    own = [i for i, group in enumerate(groups) if group.column == column]
+    r, labels = matrices[own], np.array([groups[i].name for i in own])
+    return _largest(
+        np.ptp(r, axis=0),
+        names,
+        lowest_in=labels[r.argmin(0)],
+        lowest=r.min(0),
+        highest_in=labels[r.argmax(0)],
+        highest=r.max(0),
+    )
+
+
+def _largest(size: FloatArray, names: np.ndarray, **columns: np.ndarray) -> pd.DataFrame:
+    """Return the pairs of channels with the largest defined `size`, and their entries in `columns`."""
+    first, second = np.nonzero(np.triu(np.isfinite(size), 1))
+    top = np.argsort(-size[first, second], kind="stable")[:PAIRS_LISTED]
+    pairs = first[top], second[top]
+    entries = {name: matrix[pairs] for name, matrix in columns.items()}
+    return pd.DataFrame({"channel": names[pairs[0]], "with": names[pairs[1]]} | entries)

@@ -1,0 +1,90 @@
+"""Channel correlations and the similarity graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from voicedask.report import charts
+from voicedask.report.parts import Block, Figure, Section, Table, counted, listed, number, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from voicedask.evaluation.result import Result
+
+GROUP_MAPS = 4
+
+
+def verdict(result: Result) -> list[str]:
+    if result.summary.get("pipeline") != "correlations":
+        return []
+    found, chosen = result.summary["correlations"], result.tables["times_chosen"]
+    sentences = [f"Correlated {counted(len(found['channels']), 'channel')} over {counted(found['frames'], 'frame')}."]
+    for first, second, r in result.tables["strongest_correlations"].head(1).itertuples(index=False):
+        sentences.append(f"The closest pair is {first} and {second} (r = {number(r, 2)}).")
+    if chosen["everyone"].nunique() > 1:
+        sentences.append(f"Most often a neighbour: {listed(chosen.nlargest(3, 'everyone')['channel'])}.")
+    return sentences
+
+
+def sections(result: Result) -> list[Section]:
+    if not (found := result.summary.get("correlations")):
+        return []
+    tables, matrices, channels = result.tables, result.arrays["correlations"], list(found["channels"])
+    dropped = f" Left out, for want of spread or by the paper's list: {listed(found['dropped_channels'])}."
+    blocks: list[Block] = [
+        f"In the graph, each channel is joined to the {found['neighbours'] - 1} others that correlate with it most, "
+        "whatever the sign. Frames are pooled, so people who speak more weigh more, and a correlation may come from "
+        "differences between people as well as from changes within their speech."
+        + (dropped if found["dropped_channels"] else ""),
+        _heat_map("correlations", "everyone", matrices[0], channels),
+        _times_chosen(channels, tables["times_chosen"]["everyone"].to_numpy()),
+        Table(tables["strongest_correlations"].rename(columns=_heading), "The most strongly correlated channels."),
+    ]
+    groups = tables["correlation_groups"]
+    if len(groups) > 1:
+        overview = groups.rename(columns={"neighbours_shared": "neighbours as in everyone's graph"})
+        formats = {"Neighbours as in everyone's graph": percent, "Frames": "{:,}".format}
+        blocks.append(Table(overview.rename(columns=_heading), "Each group's frames and graph.", formats))
+        names = groups["group"][1 : 1 + GROUP_MAPS]
+        blocks += [_heat_map(f"correlations_group_{i}", name, matrices[i], channels) for i, name in names.items()]
+    if "correlation_differences" in tables:
+        caption = (
+            "The correlations that differ most between groups. They describe this cohort and are not tests: "
+            "among so many pairs, some differ by chance."
+        )
+        blocks.append(Table(tables["correlation_differences"].rename(columns=_heading), caption))
+    return [Section("Correlations between channels", blocks)]
+
+
+def methods(result: Result) -> list[str]:
+    if not (found := result.summary.get("correlations")):
+        return []
+    return [
+        f"Pearson correlations between {len(found['channels'])} channels were computed over {found['frames']:,} "
+        "pooled frames, each pair on the frames where both were present.",
+        f"A channel's neighbourhood was itself and the {found['neighbours'] - 1} channels of largest absolute "
+        "correlation with it, ties going to the earlier channel.",
+    ]
+
+
+def _heading(column: str) -> str:
+    return column if column == "r" else column.replace("_", " ").capitalize()
+
+
+def _heat_map(name: str, group: str, matrix: np.ndarray, channels: list[str]) -> Figure:
+    caption = f"Similarity of channels ({group})."
+    return charts.heatmap(name, caption, np.abs(matrix), channels, channels, scale="|r|", limits=(0, 1))
+
+
+def _times_chosen(channels: list[str], counts: np.ndarray) -> Figure:
+    def draw(axes: Axes) -> None:
+        axes.bar(range(len(channels)), counts, color=charts.BLUE)
+        axes.set_xticks(range(len(channels)), map(charts.shortened, channels), rotation=90, fontsize=7)
+        axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.set(ylabel="Times a neighbour", xlim=(-1, len(channels)))
+        axes.grid(False, axis="x")
+
+    return Figure("times_chosen", "How many other channels have each one as a neighbour.", draw, wide=True)

@@ -1,7 +1,7 @@
 """Every analysis that the data allows, each kept in a folder of its own and reused while nothing has changed."""
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -15,9 +15,11 @@ from voicedask.errors import InputError, RunError
 from voicedask.evaluation.result import Result, describe
 from voicedask.features.extraction import family_names
 from voicedask.features.families import family
+from voicedask.readers.files import files_at
 from voicedask.runtime.cache import digest
 from voicedask.runtime.tasks import say
-from voicedask.settings.study import OPTIONS, Study, options_of, without_credentials
+from voicedask.settings.study import OPTIONS, Study, options_of
+from  import without_credentials
 
 MAIN = "permutation"
 HEADLINE = (
@@ -66,16 +68,21 @@ def run_study(study: Study, recipes: Mapping[str, Callable[[Study], Result]]) ->
     return StudyResult(**vars(overview), parts=parts)
 
 
-def _steps(study: Study, recipes: Mapping[str, object]) -> dict[str, Study]:
-    return {name: study.with_options(name) for name in recipes}
+def _steps(study: Study, pipelines: Iterable[str]) -> dict[str, Study]:
+    steps = {name: study.with_options(name) for name in pipelines}
+    if "gcnn" in steps and study.preset and "setting" not in study.given:  # its paper reports both settings
+        steps["gcnn_setting_1"] = study.with_options("gcnn", setting=1, repeats=1)
+    return steps
 
 
 def _obstacle(step: Study, cohort: Cohort) -> str | None:
     """Return why the data or the options rule this analysis out, if they do."""
-    if step.pipeline in ("compare", "correlations", "gcnn") and cohort.ready is not None:
+    if step.pipeline == "compare" and cohort.ready is not None and not step.comparison.files:
+        return "A table of ready features is one family. Add another with --table."
+    if step.pipeline in ("correlations", "gcnn") and cohort.ready is not None:
         return "It needs frames or recordings, and the source is a table of ready features."
-    if step.pipeline == "compare" and len(step.features.families) < 2:
-        return "--families names one family, so there is nothing to compare."
+    if step.pipeline == "gcnn" and step.network.setting == 1 and (step.evaluation.holdout or step.evaluation.leave_out):
+        return "Setting 1 splits frames, so it cannot hold people out."
     if step.pipeline in ("screening", "gcnn") and step.evaluation.regression:
         return "It predicts a class, and the task is regression."
     if step.pipeline == "gcnn" and not find_spec("torch"):
@@ -88,13 +95,16 @@ def _key(step: Study, study: Study, cohort: Cohort) -> str:
     if step.labels != study.with_options(MAIN).labels:  # it may predict another column of the label files
         cohort = read_cohort(step)
     names = [name for name in options_of(step.pipeline) if OPTIONS[name][0] != "runtime" and name != "out"]
-    used = family_names(step.features.families) if "families" in names and cohort.ready is None else []
+    tables = step.comparison.files if "table" in names else {}
+    asked = family_names(step.features.families) if "families" in names and cohort.ready is None else []
+    used = [name for name in asked if name not in tables]
     return digest(
         [path.read_bytes() for path in sorted(Path(voicedask.__file__).parent.rglob("*.py"))],
         describe(cohort, step).summary,
         cohort.left_out.to_numpy(),
         [step.value(name) for name in names],
         [one.identify(step) for one in map(family, used) if one.identify],
+        files_at([UPath(file) for file in tables.values()]),
     )
 
 

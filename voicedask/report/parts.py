@@ -21,6 +21,7 @@ TITLES = {
     "compare": "Feature families compared",
     "correlations": "Channel correlations",
     "gcnn": "Graph network",
+    "gcnn_setting_1": "Graph network on known speakers",
     "screening": "Screener",
     "predict": "A saved model on new people",
     "study": "Whole study",

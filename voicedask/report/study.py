@@ -11,9 +11,9 @@ def verdict(result: Result) -> list[str]:
     if "analyses" not in summary:
         return []
     return [
-        f"{TITLES[name]}. {outcome}: {reason[0].lower() + reason[1:] if reason.startswith('It ') else reason}"
-        for outcome in ("Failed", "Skipped")
-        for name, reason in summary[outcome.lower()].items()
+        f"{TITLES[name]}: {outcome}. {reason}"
+        for outcome in ("failed", "skipped")
+        for name, reason in summary[outcome].items()
     ]
 
 

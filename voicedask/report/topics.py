@@ -10,7 +10,7 @@ from typing import Any, Literal
 from voicedask.evaluation.result import Result
 from voicedask.report.parts import TITLES, listed
 
-TOPICS = ("simulate", "cohort", "features", "chance", "compare", "ranking", "correlations", "audit", "study")
+TOPICS = ("simulate", "cohort", "features", "chance", "compare", "ranking", "correlations", "audit", "study", "papers")
 # Methods are told from the data onwards, but a verdict starts with what an analysis found.
 CAVEATS = ("audit", "features")
 

@@ -19,7 +19,6 @@ from voicedask.readers.files import files_at
 from voicedask.runtime.cache import digest
 from voicedask.runtime.tasks import say
 from voicedask.settings.study import OPTIONS, Study, options_of
-from  import without_credentials
 
 MAIN = "permutation"
 HEADLINE = (
@@ -126,4 +125,4 @@ def _is_expected(error: Exception) -> bool:
 
 
 def _reason(error: Exception) -> str:
-    return without_credentials(str(error) if _is_expected(error) and str(error) else repr(error))
+    return str(error) if _is_expected(error) and str(error) else repr(error)

@@ -7,7 +7,10 @@ from voicedask.cli import main
 def run(study: vd.Study) -> "vd.Result":
     cohort = vd.read_cohort(study)
     table = vd.feature_table(cohort, study)
-    return vd.compare_with_chance(table, cohort, study)
+    result = vd.compare_with_chance(table, cohort, study)
+    if "recurrence" in table.families:
+        result |= vd.recurrence_examples(cohort, study)
+    return vd.audit(result, table, cohort, study)
 
 
 if __name__ == "__main__":

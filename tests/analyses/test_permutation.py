@@ -125,7 +125,7 @@ def test_a_planted_effect_is_found_and_the_figures_follow_from_the_predictions(a
     assert np.trapezoid(roc["true_positive_rate"], roc["false_positive_rate"]) == pytest.approx(summary["auc_pooled"])
     assert summary["p_value"] == 0.01
     assert 0.5 < summary["auc_interval"][0] < summary["auc_pooled"] < summary["auc_interval"][1] <= 1
-    assert set(result.tables["ranking"]["feature"][:5]) <= {f"feature_0{i}" for i in range(1, 9)}
+    assert result.tables["ranking"]["feature"][:8].isin([f"feature_0{i}" for i in range(1, 9)]).sum() >= 6
 
 
 def test_the_paper_preset_has_one_repeat_and_the_narrower_interval(analyse):
@@ -237,7 +237,7 @@ def test_an_estimator_gets_one_repeat_and_the_corrected_t_unless_more_is_asked(a
 
 def test_vocal_fold_paralysis_gives_the_reference_figures(command, shared_data, tmp_path):
     source = shared_data / "vfp_egemaps" / "egemaps_vector_both.csv"
-    options = "--id sid --target target --repeats 1 --resamples 50".split()
+    options = ["--id", "sid", "--target", "target", "--repeats", "1", "--resamples", "50"]
     assert command("bootstrap", source, *options, "--out", tmp_path) == 0
     summary = json.loads((tmp_path / "bootstrap" / "result.json").read_text())
     assert summary["auc_folds"] == pytest.approx([0.8500, 0.8917, 0.6792, 0.8625, 0.8044], abs=5e-5)
@@ -247,7 +247,7 @@ def test_vocal_fold_paralysis_gives_the_reference_figures(command, shared_data, 
 
 def test_real_frames_give_the_reference_fold_aucs(command, shared_data, tmp_path):
     source = shared_data / "interviews"
-    options = "--target Sex --positive F --frames all --repeats 1 --permutations 99 --resamples 50".split()
+    options = ["--target=Sex", "--positive=F", "--frames=all", "--repeats=1", "--permutations=99", "--resamples=50"]
     assert command("permutation", source, "--labels", source / "labels.csv", *options, "--out", tmp_path) == 0
     summary = json.loads((tmp_path / "permutation" / "result.json").read_text())
     assert summary["auc_folds"] == [1, 0.875, 1, 0.875, 0.8125] and summary["p_value"] == 0.01

@@ -18,7 +18,7 @@ from voicedask.evaluation.result import Result, describe
 from voicedask.evaluation.significance import corrected_t_test, permutation_p
 from voicedask.evaluation.splits import Splits, checked_labels, split_people
 from voicedask.evaluation.validation import FixedPredictions, Model, Validation, cross_validate
-from voicedask.models.choice import TunedModel, fit_on_everyone, study_model
+from voicedask.models.choice import TunedModel, study_model
 from voicedask.models.linear import LinearModel
 from voicedask.settings.evaluation import Evaluation
 from voicedask.settings.study import Study, configure
@@ -96,7 +96,6 @@ def compare_with_chance(table: "FeatureTable", cohort: "Cohort", study: Study, e
             summary,
             {"ranking": rank_features(table.values, y, splits.person)},
             notes=_notes(X, splits, validation),
-            model=fit_on_everyone(model, table.values, splits.person, cohort, study),
         )
     )
 

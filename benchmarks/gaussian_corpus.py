@@ -41,5 +41,7 @@ def gaussian_corpus(people=PEOPLE, frames=FRAMES):
         stored = {one.name: one for one in threads.map(store, range(people))}
     write_index(Index(str(corpus), "covarep", layout, people, stored))
     labels.parent.mkdir(exist_ok=True)
-    pd.DataFrame({"participant": list(stored), "PHQ8_Score": 3 + 12 * positive}).to_csv(labels.path, index=False)
+    split = np.where(np.arange(people) % 5, "train", "dev")
+    table = pd.DataFrame({"participant": list(stored), "PHQ8_Score": 3 + 12 * positive, "split": split})
+    table.to_csv(labels.path, index=False)
     return corpus

@@ -15,10 +15,10 @@ def network_outputs(network: Network, frames: Tensor, graph: Tensor | None = Non
     device = network.neighbours.device
     network.eval()
     parts = []
-    for start in range(0, len(frames), OUTPUT_BATCH):
-        rows = slice(start, start + OUTPUT_BATCH)
-        tables = None if graph is None else graph[rows].to(device)
-        with torch.cuda.device_of(network.neighbours), mixed_precision(device):
+    with torch.cuda.device_of(network.neighbours), mixed_precision(device):
+        for start in range(0, len(frames), OUTPUT_BATCH):
+            rows = slice(start, start + OUTPUT_BATCH)
+            tables = None if graph is None else graph[rows].to(device)
             parts.append(network(frames[rows].to(device), tables, fastest_layer(device)))
     return torch.cat(parts).float() if parts else torch.empty(0, network.outputs, device=device)
 

@@ -2,6 +2,8 @@
 
 import copy
 import json
+import logging
+import warnings
 from collections.abc import Sequence
 
 import torch
@@ -20,15 +22,17 @@ def export_onnx(
     With `centre`, it first subtracts each channel's mean over the frames that it is given.
     """
     require("onnxscript", "gcnn")
-    program = torch.onnx.export(
-        _RawFrames(network, inputs, len(classes), centre).eval(),
-        (torch.zeros(3, len(channels)),),
-        input_names=["frames"],
-        output_names=["probabilities"],
-        dynamic_shapes=({0: "frame"},),
-        opset_version=18,
-        verbose=False,
-    )
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the torchvision operators that it lacks
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about torch's own internals
+        program = torch.onnx.export(
+            _RawFrames(network, inputs, len(classes), centre).eval(),
+            (torch.zeros(3, len(channels)),),
+            input_names=["frames"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: "frame"},),
+            opset_version=18,
+            verbose=False,
+        )
     assert program is not None
     model = program.model_proto
     graph = model.graph

@@ -52,10 +52,11 @@ def verdict(result: Result) -> list[str]:
     summary = result.summary
     score, p = _score(summary), summary.get("p_value")
     figure = f"{score.upper()} {number(summary[f'{score}_mean'], 2)}"
+    opening = f"The {summary['comparison']['best']} features" if "comparison" in summary else "Speech features"
     if p is None:
-        headline = f"Speech features reach {figure} for {outcome(result)}. It was not tested against chance."
+        headline = f"{opening} reach {figure} for {outcome(result)}. That was not tested against chance."
     elif p < ALPHA:
-        headline = f"Speech features predict {outcome(result)} above chance: {figure}, {p_phrase(p)}."
+        headline = f"{opening} predict {outcome(result)} above chance: {figure}, {p_phrase(p)}."
     else:
         headline = f"No evidence that speech features predict {outcome(result)}: {figure}, {p_phrase(p)}."
     sentences = [headline, _pooled_sentence(summary)]
@@ -161,10 +162,11 @@ def _agreement_figure(result: Result) -> Figure:
 
 def _null_figure(result: Result) -> Figure:
     score, null = _score(result.summary), result.arrays["null"]
+    best = "best family's " * ("comparison" in result.summary)
     return charts.histogram(
         "null_distribution",
-        f"What chance looks like: the mean {score.upper()} after each of {counted(len(null), 'shuffle')} of the labels "
-        f"between people ({p_phrase(result.summary['p_value'])}).",
+        f"What chance looks like: the {best}mean {score.upper()} after each of {counted(len(null), 'shuffle')} of "
+        f"the labels between people ({p_phrase(result.summary['p_value'])}).",
         null,
         xlabel=f"{score.upper()}, mean of folds",
         ylabel="Permutations",

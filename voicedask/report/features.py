@@ -1,5 +1,7 @@
 """Topic: the frames and features that were used, and the tables of the ingest and features pipelines."""
 
+from typing import Any
+
 import pandas as pd
 
 from voicedask.evaluation.result import Result
@@ -14,16 +16,18 @@ FEATURE_SETS = {
     "opensmile": "openSMILE's frames",
     "audio": "frames extracted from the audio",
 }
-FAMILIES = {
-    "recurrence": "each channel's recurrence rate at {radius:g} SD",
-    "instability": "each channel's mean log step between frames",
-    "entropy": "each channel's histogram, permutation and sample entropy",
-    "static": "each channel's mean, SD, median, IQR, skewness and kurtosis",
-    "forecastability": "each channel's AR(1) error and lag-1 autocorrelation",
-    "hurst": "each channel's Hurst and DFA exponents",
-    "determinism": "each channel's determinism at {radius:g} SD",
-    "rqa": "seven RQA measures of each channel (radius {radius:g} SD, dimension {dimension}, delay {delay}, "
+CHANNEL_FAMILIES = {
+    "recurrence": "recurrence rate at {radius:g} SD",
+    "instability": "mean log step between frames",
+    "entropy": "histogram, permutation and sample entropy",
+    "static": "mean, SD, median, IQR, skewness and kurtosis",
+    "forecastability": "AR(1) error and lag-1 autocorrelation",
+    "hurst": "Hurst and DFA exponents",
+    "determinism": "determinism at {radius:g} SD",
+    "rqa": "seven RQA measures (radius {radius:g} SD, dimension {dimension}, delay {delay}, "
     "{metric} distance, Theiler window {theiler}, shortest line {min_line}, scales {scales})",
+}
+RECORDING_FAMILIES = {
     "acoustic": "acoustic summaries",
     "linguistic": "word counts and categories",
     "egemaps": "the eGeMAPS functionals",
@@ -100,12 +104,18 @@ def methods(result: Result) -> list[str]:
         sentences.append(f"We used {kind} at {summary['frame_rate']:g} Hz: {_selection(result)}.")
         unions = summary.get("families") or settings.get("families", [])
         if names := dict.fromkeys(name.strip().lower() for union in unions for name in union.split("+")):
-            described = listed(FAMILIES[name].format(**settings) if name in FAMILIES else name for name in names)
-            sentences.append(f"The features of a recording were {described}.")
+            sentences += _families(list(names), settings)
     if summary["recordings"] > summary["cases"] and "families" in settings:
         unit = "visit" if summary["cases"] > summary["participants"] else "participant"
         sentences.append(f"Each {unit}'s features were the unweighted mean over their recordings.")
     return sentences
+
+
+def _families(names: list[str], settings: dict[str, Any]) -> list[str]:
+    per_channel = [CHANNEL_FAMILIES[name].format(**settings) for name in names if name in CHANNEL_FAMILIES]
+    whole = [RECORDING_FAMILIES.get(name, name).format(**settings) for name in names if name not in CHANNEL_FAMILIES]
+    sentences = [f"For each channel of a recording we measured its {'; '.join(per_channel)}."] if per_channel else []
+    return sentences + ([f"Each recording was described by {listed(whole)}."] if whole else [])
 
 
 def _selection(result: Result) -> str:

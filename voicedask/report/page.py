@@ -17,6 +17,7 @@ from voicedask.evaluation.result import Result
 from voicedask.report import topics
 from voicedask.report.closing import closing_sections
 from voicedask.report.parts import MISSING, TITLES, Block, Figure, Section, Table, number, p_number
+from voicedask.report.study import outcomes
 from voicedask.runtime.cache import publish
 
 SIMULATED = "Simulated data: this run shows how the tool works, and says nothing about real people."
@@ -36,7 +37,8 @@ FOLDERS = re.compile(r"(?<![\w.)\]/])(?:\w+://|[A-Z]:\\|~?/)(?:[^/\\\n:;,()]*[^/
 
 def verdict(result: Result) -> list[str]:
     """Return the verdict as the terminal prints it."""
-    return [SIMULATED] * bool(result.summary.get("simulated")) + topics.findings(result)
+    others = [f"{title} ({outcome}): {text}" for title, outcome, text in outcomes(result)[1:] if outcome != "failed"]
+    return [SIMULATED] * bool(result.summary.get("simulated")) + topics.findings(result) + others
 
 
 def write_report(result: Result, folder: UPath | str) -> None:
@@ -95,7 +97,7 @@ def _embed(figure: Figure, folder: UPath | None, stamp: str | None) -> str:
         svg = to_svg(figure) + ending
         if path:
             publish(path, svg)
-    return b64encode(svg).decode()
+    return b64encode(svg.removesuffix(ending)).decode()
 
 
 def _rows(table: Table) -> list[list[str]]:

@@ -1,39 +1,32 @@
-"""Topic: which analyses a whole study ran, and why the others did not."""
+"""Topic: what each analysis of a whole study found, and why the others did not run."""
 
 import pandas as pd
 
 from voicedask.evaluation.result import Result
 from voicedask.report.parts import TITLES, Block, Section, Table
+from voicedask.report.topics import findings, parts_of
+
+
+def outcomes(result: Result) -> list[tuple[str, str, str]]:
+    """Return each analysis's title, whether it is done, failed or skipped, and its headline or the reason."""
+    done = [(TITLES[name], "done", " ".join(findings(part)[:1])) for name, part in parts_of(result).items()]
+    return done + [
+        (TITLES[name], outcome, reason)
+        for outcome in ("failed", "skipped")
+        for name, reason in result.summary.get(outcome, {}).items()
+    ]
 
 
 def verdict(result: Result) -> list[str]:
-    summary = result.summary
-    if "analyses" not in summary:
-        return []
-    return [
-        f"{TITLES[name]}: {outcome}. {reason}"
-        for outcome in ("failed", "skipped")
-        for name, reason in summary[outcome].items()
-    ]
+    return [f"{TITLES[name]} (failed): {reason}" for name, reason in result.summary.get("failed", {}).items()]
 
 
 def sections(result: Result) -> list[Section]:
-    summary = result.summary
-    if "analyses" not in summary:
+    if not parts_of(result):
         return []
-    rows = [
-        (TITLES[name], "done", f"Its tables, figures and any model are in the folder {name}.")
-        for name in summary["analyses"]
-    ]
-    rows += [
-        (TITLES[name], outcome, reason)
-        for outcome in ("failed", "skipped")
-        for name, reason in summary[outcome].items()
-    ]
+    table = pd.DataFrame(outcomes(result), columns=["Analysis", "Outcome", "Finding or reason"])
     blocks: list[Block] = [
-        Table(
-            pd.DataFrame(rows, columns=["Analysis", "Outcome", "Details"]), "Each analysis runs with its own defaults."
-        ),
+        Table(table, "Each analysis has its own defaults, and its own folder of tables and figures."),
         "The analyses' p-values are not corrected for one another. Take the first as the study's test, and the others "
         "as exploration.",
     ]

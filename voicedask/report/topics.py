@@ -8,27 +8,40 @@ from importlib import import_module
 from typing import Any, Literal
 
 from voicedask.evaluation.result import Result
-from voicedask.report.parts import TITLES, listed
+from voicedask.report.parts import listed
 
-TOPICS = ("simulate", "cohort", "features", "chance", "compare", "ranking", "correlations", "audit", "study", "papers")
-# Methods are told from the data onwards, but a verdict starts with what an analysis found.
-CAVEATS = ("audit", "features")
+TOPICS = (
+    "simulate",
+    "cohort",
+    "features",
+    "compare",
+    "chance",
+    "gcnn",
+    "correlations",
+    "ranking",
+    "audit",
+    "study",
+    "papers",
+)
+# A page is told from the data onwards. A verdict starts with what was found, and ends with caveats.
+VERDICT_RANK = {"chance": -1, "audit": 1, "features": 2}
 
 
 def gather(part: Literal["verdict", "weaknesses", "methods", "sections"], result: Result) -> list[Any]:
-    """Return that part of every topic, in the table's order."""
-    names = sorted(TOPICS, key=lambda name: part == "verdict" and name in CAVEATS and 1 + CAVEATS.index(name))
+    """Return that part of every topic."""
+    names = sorted(TOPICS, key=lambda name: VERDICT_RANK.get(name, 0)) if part == "verdict" else TOPICS
     topics = (import_module(f"voicedask.report.{name}") for name in names)
     return [item for topic in topics if hasattr(topic, part) for item in getattr(topic, part)(result)]
 
 
 def findings(result: Result) -> list[str]:
-    """Return the verdict's sentences, headline first. Whatever else can explain the result is the headline."""
+    """Return the verdict's sentences, headline first. Whatever else can explain the result is the headline.
+
+    A whole study's verdict is that of its first analysis.
+    """
     sentences = gather("verdict", result)
     if parts := parts_of(result):
-        (_, first), *others = parts.items()
-        headlines = [f"{TITLES[name]}. {sentence}" for name, part in others for sentence in findings(part)[:1]]
-        return findings(first) + headlines + sentences
+        return findings(next(iter(parts.values()))) + sentences
     if causes := result.summary.get("explained_by"):
         sentences.insert(0, f"Not evidence of a speech biomarker: {listed(causes)} could explain this result.")
     return sentences

@@ -23,7 +23,7 @@ def verdict(result: Result) -> list[str]:
     found, chosen = result.summary["correlations"], result.tables["times_chosen"]
     sentences = [f"Correlated {counted(len(found['channels']), 'channel')} over {counted(found['frames'], 'frame')}."]
     for first, second, r in result.tables["strongest_correlations"].head(1).itertuples(index=False):
-        sentences.append(f"The closest pair is {first} and {second} (r = {number(r, 2)}).")
+        sentences.insert(0, f"The closest channels are {first} and {second} (r = {number(r, 2)}).")
     if chosen["everyone"].nunique() > 1:
         sentences.append(f"Most often a neighbour: {listed(chosen.nlargest(3, 'everyone')['channel'])}.")
     return sentences
@@ -76,7 +76,7 @@ def _heading(column: str) -> str:
 
 def _heat_map(name: str, group: str, matrix: np.ndarray, channels: list[str]) -> Figure:
     caption = f"Similarity of channels ({group})."
-    return charts.heatmap(name, caption, np.abs(matrix), channels, channels, scale="|r|", limits=(0, 1))
+    return charts.heatmap(name, caption, np.abs(matrix), channels, channels, scale="Absolute r", limits=(0, 1))
 
 
 def _times_chosen(channels: list[str], counts: np.ndarray) -> Figure:

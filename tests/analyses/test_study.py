@@ -1,0 +1,108 @@
+import json
+import re
+import shutil
+import zipfile
+
+import pytest
+
+import voicedask as vd
+from pipelines import permutation, screening
+from voicedask.settings.simulation import Simulation
+
+QUICK = {"permutations": 39, "resamples": 20, "repeats": 1}
+FLAGS = [word for name, value in QUICK.items() for word in (f"--{name}", value)]
+
+
+@pytest.fixture
+def source(tmp_path):
+    table = vd.simulate_table(80, 8, effect=1.0)
+    table.join(vd.simulate_table(80, 1, questionnaire="gad7").filter(like="gad7")).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    return tmp_path / "t.csv"
+
+
+def recorded(ran):
+    """Recipes that only describe their cohort, and note that they ran."""
+
+    def recipe(step):
+        ran.append(step.pipeline)
+        return vd.describe(vd.read_cohort(step), step)
+
+    return dict.fromkeys(("permutation", "screening"), recipe)
+
+
+def test_a_study_equals_its_pipelines_and_says_what_it_skipped(source, tmp_path, command):
+    assert command("study", source, *FLAGS, "--out", tmp_path) == 0
+    summary = json.loads((tmp_path / "study" / "result.json").read_text())
+    assert summary["analyses"] == ["permutation", "screening"]
+    assert summary["skipped"].keys() == {"compare", "correlations", "gcnn"}
+    for name, pipeline in {"permutation": permutation, "screening": screening}.items():
+        alone = pipeline.run(vd.configure(name, source, out=tmp_path / "alone", **QUICK))
+        assert vd.Result.load(tmp_path / "study" / name).summary["auc_folds"] == alone.summary["auc_folds"]
+    assert summary["auc_folds"] == vd.Result.load(tmp_path / "study" / "permutation").summary["auc_folds"]
+    page = (tmp_path / "study" / "report.html").read_text()
+    assert "the source is a table of ready features" in page
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("voicedask.report.drawing.to_svg", lambda figure: pytest.fail("drawn twice"))
+        assert command("study", source, *FLAGS, "--out", tmp_path) == 0
+    assert (tmp_path / "study" / "report.html").read_text() == page
+
+
+def test_one_failure_leaves_the_others_and_sets_the_exit_status(source, tmp_path, command, monkeypatch, capsys):
+    stale = tmp_path / "study" / "screening"
+    vd.Result({"auc_mean": 0.99}).save(stale)
+    monkeypatch.setattr(screening, "run", lambda study: 1 / 0)
+    assert command("study", source, *FLAGS, "--out", tmp_path) == 1
+    summary = json.loads((tmp_path / "study" / "result.json").read_text())
+    assert list(summary["failed"]) == ["screening"] and summary["p_value"] < 0.05
+    assert "ZeroDivisionError" in capsys.readouterr().out
+    assert "ZeroDivisionError" in (tmp_path / "study" / "report.html").read_text()
+    assert (tmp_path / "study" / "predictions.csv").exists() and not stale.exists()
+
+
+def test_input_that_no_analysis_can_use_is_an_input_error(source, tmp_path, command, capsys):
+    assert command("study", source, "--folds", 60, "--out", tmp_path) == 2
+    assert "too few for 60 folds" in capsys.readouterr().err
+
+
+def test_only_what_a_change_bears_on_runs_again(source, tmp_path):
+    def rerun(**options):
+        ran = []
+        vd.run_study(vd.configure("study", source, out=tmp_path, **options), recorded(ran))
+        return ran
+
+    assert rerun() == ["permutation", "screening"]
+    assert rerun(workers=1) == []
+    assert rerun(prevalence=0.1) == ["screening"]
+    assert rerun(seed=1) == ["permutation", "screening"]
+    shutil.rmtree(tmp_path / "study" / "permutation" / "tables")
+    assert rerun(seed=1) == ["permutation"]
+
+    rows = source.read_text().splitlines()
+    rows[1] = rows[1].rsplit(",", 7)[0] + ",3" * 7  # only GAD-7 answers change, which the screener predicts
+    source.write_text("\n".join(rows))
+    assert "screening" in rerun(seed=1)
+
+
+@pytest.mark.slow
+def test_the_preset_on_daic_woz_sets_the_papers_figures_beside_the_studys(tmp_path, command):
+    """Simulated interviews, renumbered and unmarked so that they pass for the corpus."""
+    people = vd.simulate_interviews(tmp_path / "made", Simulation(participants=40, minutes=0.2))
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    numbers = dict(zip(people["Participant_ID"], range(300, 340), strict=True))
+    for old, new in numbers.items():
+        for kind in ("COVAREP", "TRANSCRIPT"):
+            content = zipfile.ZipFile(tmp_path / "made" / f"{old}_P.zip").read(f"{old}_{kind}.csv")
+            (corpus / f"{new}_{kind}.csv").write_bytes(content)
+    for split, rows in people.replace({"Participant_ID": numbers}).groupby("split"):
+        rows.drop(columns="split").to_csv(corpus / f"{split}_split_Depression_AVEC2017.csv", index=False)
+
+    assert command("study", corpus, "--preset", "paper", "--epochs", 1, *FLAGS, "--out", tmp_path) == 0
+    text = " ".join(re.sub("<[^>]+>", " ", (tmp_path / "study" / "report.html").read_text()).split())
+    main, known = (vd.Result.load(tmp_path / "study" / name).summary for name in ("permutation", "gcnn_setting_1"))
+    assert f"Recurrence: mean AUC 0.689 {main['auc_mean']:.3f}" in text
+    assert f"0.946 {known['network']['frame']['f1'][1]:.3f}" in text
+    assert "Family hurst: mean AUC 0.477" in text and "DAIC-WOZ erratum" in text

@@ -1,7 +1,7 @@
 """Recurrence measures from the full matrix, as the equations print them: slow and plainly right."""
 
 import math
-from itertools import groupby
+from functools import reduce
 
 import numpy as np
 from hypothesis import strategies as st
@@ -18,8 +18,8 @@ def recurrence_matrix(x, epsilon, dimension=1, delay=1, metric="chebyshev"):
     windows = [x[i : i + (dimension - 1) * delay + 1] for i in range(len(x) - (dimension - 1) * delay)]
     valid = np.array([np.isfinite(window).all() for window in windows], bool)
     vectors = np.array([window[::delay] for window in windows]).reshape(len(windows), dimension)
-    differences = np.abs(vectors[:, None] - vectors[None])
-    distances = differences.max(axis=2) if metric == "chebyshev" else np.sqrt((differences**2).sum(axis=2))
+    differences = [np.abs(coordinate[:, None] - coordinate) for coordinate in vectors.T.copy()]
+    distances = reduce(np.maximum, differences) if metric == "chebyshev" else np.sqrt(sum(d**2 for d in differences))
     return (distances <= epsilon) & valid[:, None] & valid[None], valid
 
 
@@ -46,7 +46,7 @@ def rqa_from_matrix(x, epsilon, dimension=1, delay=1, metric="chebyshev", theile
     diagonal = run_lengths(matrix.diagonal(k) for k in range(-n + 1, n) if abs(k) >= theiler)
     vertical = run_lengths(matrix.T)
     lines, traps = diagonal[diagonal >= min_line], vertical[vertical >= min_line]
-    shares = [len(list(same)) / len(lines) for _, same in groupby(sorted(lines.tolist()))]
+    shares = [count / len(lines) for count in np.bincount(lines) if count]
     return (
         ratio(matrix.sum(), valid.sum() ** 2),
         ratio(lines.sum(), diagonal.sum()),

@@ -40,13 +40,16 @@ def compare_families(table: FeatureTable, cohort: Cohort, study: Study) -> Resul
     }
     p_values, null = family_p_values(model, list(tables.values()), list(scored.values()), y, splits, options)
 
-    families = pd.DataFrame(
-        [
-            (name, tables[name].shape[1], one.mean, one.pooled, *intervals[name].get(f"{score}_interval", [np.nan] * 2))
-            for name, one in scored.items()
-        ],
-        columns=["family", "features", f"{score}_mean", f"{score}_pooled", "low", "high"],
-    ).join(p_values)
+    bounds = np.array([found.get(f"{score}_interval", [np.nan, np.nan]) for found in intervals.values()])
+    columns = {
+        "family": list(tables),
+        "features": [X.shape[1] for X in tables.values()],
+        f"{score}_mean": [one.mean for one in scored.values()],
+        f"{score}_pooled": [one.pooled for one in scored.values()],
+        "low": bounds[:, 0],
+        "high": bounds[:, 1],
+    }
+    families = pd.DataFrame(columns).join(p_values)
     pairs = list(combinations(scored, 2))
     differences = paired_differences([(scored[a], scored[b]) for a, b in pairs], y, splits, options)
     best = families.loc[families[f"{score}_mean"].idxmax()]

@@ -12,7 +12,7 @@ from voicedask.corpus.store import Stored
 from voicedask.evaluation.result import Result
 from voicedask.features.channel import Channel
 from voicedask.features.recurrence import rate
-from voicedask.runtime.tasks import run_tasks
+from voicedask.runtime.tasks import parcel, run_tasks
 from voicedask.settings.features import Features
 from voicedask.settings.study import Study
 
@@ -37,8 +37,9 @@ def recurrence_examples(cohort: Cohort, study: Study) -> Result:
     # Drawn by lot, since "the first of each class" would tell a reader whose label is which.
     lots = generator(study.evaluation.seed, "examples")
     chosen = {name: cohort.stored[lots.choice(np.flatnonzero(rows))] for name, rows in groups.items() if rows.any()}
-    tasks = [dask.delayed(_example)(stored, channel, study.features) for stored in chosen.values()]
-    drawn = [(name, *found) for name, found in zip(chosen, run_tasks(tasks, "Example plots"), strict=True) if found]
+    tasks = [dask.delayed(_example)(parcel(stored), channel, parcel(study.features)) for stored in chosen.values()]
+    found = zip(chosen, run_tasks(tasks, "Example plots"), strict=True)
+    drawn = [(name, example[0], example[1]) for name, example in found if example]
     return Result(
         summary={"recurrence_examples": [{"group": name, "channel": channel, **facts} for name, _, facts in drawn]},
         arrays={f"recurrence_plot_{k}": plot for k, (_, plot, _) in enumerate(drawn)},

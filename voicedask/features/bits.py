@@ -1,4 +1,4 @@
-"""The processor's bit-counting instructions, for use inside kernels."""
+"""Bitsets as arrays of 64-bit words, for use inside kernels."""
 
 from typing import Any
 
@@ -11,10 +11,11 @@ from voicedask.arrays import kernel
 Words = np.ndarray[Any, np.dtype[np.uint64]]
 
 
-@intrinsic
-def popcount(typing_context: Any, word: Any) -> Any:
-    """The number of set bits in a 64-bit word."""
+def _ctpop(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+popcount: Any = intrinsic(_ctpop)  # the number of set bits in a 64-bit word
 
 
 @kernel

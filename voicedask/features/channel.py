@@ -33,7 +33,7 @@ class Channel:
     def __init__(self, x: ArrayLike) -> None:
         x = np.asarray(x)
         # float32 widens exactly and sorts faster, so it is kept for sorting. All arithmetic is in float64.
-        self.stored = np.ascontiguousarray(x, np.float32 if x.dtype == np.float32 else np.float64)
+        self.stored: FloatArray = np.ascontiguousarray(x, np.float32 if x.dtype == np.float32 else np.float64)
         self.present: BoolArray = np.isfinite(self.stored)
         self.count = int(np.count_nonzero(self.present))
         self._reach: dict[float, IntArray] = {}

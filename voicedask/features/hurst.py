@@ -26,7 +26,7 @@ def scaling_exponents(channel: Channel) -> Measures:
         needed = f"fewer than {FEWEST_BOXES} stretches of {SIZES[FEWEST_SIZES - 1]} valid frames that vary"
         return dict.fromkeys(("hurst", "dfa"), Undefined(needed))
     sizes, fluctuation = SIZES[usable], fluctuation[usable]
-    excess = rescaled_range[usable] / [expected_rescaled_range(size) for size in sizes]
+    excess = rescaled_range[usable] / np.array([expected_rescaled_range(size) for size in sizes])
     return {
         "hurst": 0.5 + log_slope(sizes, excess),
         "dfa": log_slope(sizes, fluctuation) if fluctuation.all() else Undefined("no fluctuation about the trend"),

@@ -5,15 +5,23 @@ by bit. Shifting row i by i puts each diagonal in one column, so that both kinds
 shorter than DEPTH, which are most, are counted 64 columns at a time; only longer ones are followed singly.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from voicedask.arrays import BoolArray, FloatArray, IntArray, kernel
 from voicedask.features.bits import Words, bit, popcount
 from voicedask.features.channel import Channel
-from voicedask.features.neighbours import HIGH, LOW, Neighbours
+from voicedask.features.neighbours import HIGH, LOW
 
 CHECKPOINTS = 256
 DEPTH = 8
+
+
+class _Ranks(NamedTuple):
+    order: IntArray  # the valid frames, by value
+    checkpoints: Words  # row k is the bitset of the first k * spacing of them
+    spacing: int
 
 
 def embedded(present: BoolArray, span: int) -> BoolArray:
@@ -35,8 +43,12 @@ def line_lengths(
     The lines are the diagonal ones with j - i >= `first_diagonal` (at least 1), or the vertical ones where it is None.
     """
     channel = _shorten_gaps(channel, first_diagonal or 1)
-    neighbours, lags = channel.neighbours(epsilon), np.arange(dimension) * delay
-    frames, order, vectors = len(channel), neighbours.order, embedded(channel.present, lags[-1])
+    frames, order, lags = len(channel), channel.order, np.arange(dimension) * delay
+    vectors = embedded(channel.present, lags[-1])
+    outer = inner = channel.neighbours(epsilon).intervals
+    if euclidean := euclidean and dimension > 1:
+        # The ball lies between two cubes, and only the points between them need measuring.
+        inner = channel.neighbours(epsilon / np.sqrt(dimension) * (1 - 1e-9)).intervals
     words = frames // 64 + 3  # spare words, since shifted reads pass the last frame
     spacing = len(order) // CHECKPOINTS + 1
     checkpoints = np.zeros((CHECKPOINTS + 2, words), np.uint64)
@@ -48,13 +60,13 @@ def line_lengths(
 
     pairs, lines = _scan(
         channel.x,
-        neighbours._replace(order=order.astype(np.uint32)),
-        checkpoints,
-        spacing,
+        _Ranks(order.astype(np.uint32), checkpoints, spacing),
+        outer,
+        inner,
         np.packbits(usable, bitorder="little").view(np.uint64),
         lags,
-        float(epsilon) if euclidean and dimension > 1 else np.inf,
-        -1 if first_diagonal is None else min(first_diagonal, frames),
+        float(epsilon) if euclidean else np.inf,
+        -1 if first_diagonal is None else first_diagonal,
     )
     # A line of length l holds l - m + 1 stretches of m points, so P(m) - P(m+1) lines are at least m long.
     at_least = np.append(-np.diff(pairs), lines[DEPTH:].sum())
@@ -81,9 +93,10 @@ def _keep(row: Words, width: int, source: Words, column: int) -> None:
 
 
 @kernel
-def _recurrent(neighbours: Neighbours, checkpoints: Words, spacing: int, frame: int, column: int, out: Words) -> None:
+def _recurrent(ranks: _Ranks, intervals: IntArray, frame: int, column: int, out: Words) -> None:
     """Set `out`, from `column` on, to the bitset of the frames that recur with `frame`."""
-    low, high = np.int64(neighbours.intervals[frame, LOW]), np.int64(neighbours.intervals[frame, HIGH])
+    order, checkpoints, spacing = ranks
+    low, high = np.int64(intervals[frame, LOW]), np.int64(intervals[frame, HIGH])
     under = checkpoints[(low + spacing // 2) // spacing, column >> 6 :]
     over = checkpoints[(high + spacing // 2) // spacing, column >> 6 :]
     tail = out[column >> 6 :]
@@ -91,12 +104,12 @@ def _recurrent(neighbours: Neighbours, checkpoints: Words, spacing: int, frame: 
         tail[word] = under[word] ^ over[word]
     for rank in (low, high):
         nearest = (rank + spacing // 2) // spacing * spacing
-        for other in neighbours.order[min(rank, nearest) : max(rank, nearest)]:
+        for other in order[min(rank, nearest) : max(rank, nearest)]:
             out[other >> 6] ^= bit(other)
 
 
 @kernel
-def _positions(words: Words, width: int, homes: IntArray, out: IntArray) -> int:
+def _positions(words: Words, width: int, homes: IntArray, out: IntArray) -> np.int64:
     """List the set bits of `words` in `out`, and return how many there are. `words` is used up.
 
     Each pass takes one bit from every word that has any left, so that no branch depends on the data.
@@ -131,9 +144,9 @@ def _extend(longer: Words, shorter: Words, row: Words, width: int) -> int:
 @kernel
 def _scan(
     x: FloatArray,
-    neighbours: Neighbours,
-    checkpoints: Words,
-    spacing: int,
+    ranks: _Ranks,
+    outer: IntArray,
+    inner: IntArray,
     usable: Words,
     lags: IntArray,
     euclidean_epsilon: float,
@@ -141,7 +154,7 @@ def _scan(
 ) -> tuple[IntArray, IntArray]:
     """Return P(1) to P(DEPTH), and the histogram of the lines of DEPTH points or more."""
     frames, words = len(x), len(usable)
-    row, scratch = np.zeros(words, np.uint64), np.zeros(words, np.uint64)
+    row, certain, scratch = np.zeros(words, np.uint64), np.zeros(words, np.uint64), np.zeros(words, np.uint64)
     runs = np.zeros((DEPTH + 1, words), np.uint64)  # runs[m]: the columns whose last m rows all recur
     for word in range(words):
         runs[0, word] = ~np.uint64(0)
@@ -157,17 +170,22 @@ def _scan(
             row[word] = fill
         if fill:
             for lag in lags:
-                _recurrent(neighbours, checkpoints, spacing, i + lag, first + lag, scratch)
+                _recurrent(ranks, outer, i + lag, first + lag, scratch)
                 _keep(row, width, scratch, first + lag)
             if len(lags) > 1:
                 _keep(row, width, usable, first)
-            if euclidean_epsilon < np.inf:  # the ball lies inside Chebyshev's cube, so only its points are measured
+            if euclidean_epsilon < np.inf:
                 for word in range(width):
-                    scratch[word] = row[word]
+                    certain[word] = row[word]
+                for lag in lags:
+                    _recurrent(ranks, inner, i + lag, first + lag, scratch)
+                    _keep(certain, width, scratch, first + lag)
+                for word in range(width):
+                    scratch[word] = row[word] ^ certain[word]
                 for column in columns[: _positions(scratch, width, homes, columns)]:
                     squared = 0.0
-                    for lag in lags:
-                        squared += (x[i + lag] - x[first + column + lag]) ** 2
+                    for k in range(len(lags)):
+                        squared += (x[np.uint64(i + lags[k])] - x[np.uint64(first + column + lags[k])]) ** 2
                     row[column >> 6] ^= bit(column) * np.uint64(np.sqrt(squared) > euclidean_epsilon)
 
         for word in range(width):

@@ -11,6 +11,8 @@ import numpy as np
 from voicedask.arrays import FloatArray, IntArray, kernel
 
 RANK, LOW, HIGH = range(3)
+LANES = 4  # stretches of the values that are swept in turn, so that the processor overlaps their steps
+AHEAD = 6  # values compared at once, in place of a branch that it cannot predict
 
 
 class Neighbours(NamedTuple):
@@ -28,19 +30,20 @@ class Neighbours(NamedTuple):
 def sweep(ascending: FloatArray, epsilon: float, reach: IntArray) -> None:
     """Set `reach[i]` to the number of values that are at most `epsilon` above `ascending[i]`, or below it."""
     size = len(ascending)
-    j = 0
-    for i in range(size):
-        value = ascending[i]
-        # Four comparisons at a time, since how far j moves is a branch that the processor cannot predict.
-        step = 4
-        while step == 4 and j + 4 <= size:
-            step = 0
-            for ahead in range(4):
-                step += ascending[np.uint64(j + ahead)] - value <= epsilon
-            j += step
-        while step == 4 and j < size and ascending[j] - value <= epsilon:
-            j += 1
-        reach[i] = j
+    stretch = size // LANES + 1
+    for offset in range(stretch):
+        for i in range(offset, size, stretch):
+            value = ascending[np.uint64(i)]  # an unsigned index spares numba's test for a negative one
+            j = np.int64(reach[np.uint64(i - 1)]) if offset else i
+            step = AHEAD
+            while step == AHEAD and j + AHEAD <= size:
+                step = 0
+                for ahead in range(AHEAD):
+                    step += ascending[np.uint64(j + ahead)] - value <= epsilon
+                j += step
+            while step == AHEAD and j < size and ascending[j] - value <= epsilon:
+                j += 1
+            reach[np.uint64(i)] = j
 
 
 def upper_ranks(ascending: FloatArray, epsilon: float) -> IntArray:

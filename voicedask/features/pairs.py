@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voicedask.arrays import IntArray, kernel
+from voicedask.arrays import BoolArray, IntArray, kernel
 from voicedask.features.bits import Words, below, bit, popcount
 from voicedask.features.neighbours import HIGH, LOW, RANK, Neighbours
 
@@ -41,20 +41,20 @@ def count_pairs(neighbours: Neighbours) -> PairCounts:
     whole = has_second & (third[:, RANK] < valid)
     at_ends = _count_at_ends(np.flatnonzero(has_second & ~whole), first, second, second[:, RANK].copy(), whole)
 
-    kept = np.flatnonzero(whole)
+    kept = np.flatnonzero(whole)  # the points with three valid frames
     reach = np.cumsum(whole, dtype=np.uint32).take(reach.take(kept) - 1)
     marks = np.empty((2, valid // 64 + 1, 2), np.uint64)
-    tables = np.zeros((3, BLOCK + 1, WORDS), np.uint64), np.zeros((BLOCK + 1, WORDS), np.uint16)
-    two, three = _count_blocks(
-        reach, second.take(kept, axis=0), third.take(kept, axis=0), *marks, *tables[0], tables[1]
-    )
+    bitsets, before = np.zeros((3, BLOCK + 1, WORDS), np.uint64), np.zeros((BLOCK + 1, WORDS), np.uint16)
+    two, three = _count_blocks(reach, second.take(kept, axis=0), third.take(kept, axis=0), *marks, *bitsets, before)
     return PairCounts(one, two + at_ends, three, two)
 
 
 @kernel
-def _count_at_ends(ends: IntArray, first: IntArray, second: IntArray, next_rank: IntArray, whole: IntArray) -> int:
-    """Count the pairs that recur for two steps, at least one of which are the last two frames of a run."""
-    twice = 0
+def _count_at_ends(
+    ends: IntArray, first: IntArray, second: IntArray, next_rank: IntArray, whole: BoolArray
+) -> np.int64:
+    """Count the pairs that recur for two steps, where the steps of either one end a run of valid frames."""
+    twice = np.int64(0)
     for end in ends:
         low, span = second[end, LOW], np.uint32(second[end, HIGH] - second[end, LOW])
         found = np.uint32(0)
@@ -148,7 +148,7 @@ def _count_blocks(
             at = np.uint64(i)
             top, bottom = _local(row_marks, second[at, LOW]), _local(row_marks, second[at, HIGH])
             left, right = _local(column_marks, third[at, LOW]), _local(column_marks, third[at, HIGH])
-            copies = min(np.int64(repeats[at]), (start if i < start else stop) - i)
+            copies = np.minimum(repeats[at], (start if i < start else stop) - i)
             if i >= start or reach[at] >= stop:
                 triples = _corner(rows, before, bottom, right) - _corner(rows, before, top, right)
                 triples -= _corner(rows, before, bottom, left) - _corner(rows, before, top, left)

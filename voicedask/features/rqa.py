@@ -52,7 +52,7 @@ def quantify(channel: Channel, epsilon: float, plot: Plot, scale: int = 1) -> Me
     check_length(len(channel))
     if not channel.count:
         return dict.fromkeys(MEASURES, NO_FRAMES)
-    channel, theiler = coarse_grained(channel, scale), math.ceil(plot.theiler / scale)
+    channel, theiler = coarse_grained(channel, scale), math.ceil(min(plot.theiler, len(channel)) / scale)
     vectors = embedded(channel.present, (plot.dimension - 1) * plot.delay)
     if not vectors.any():
         return dict.fromkeys(MEASURES, Undefined("no run of valid frames is as long as the embedding window"))

@@ -133,7 +133,7 @@ def _per_channel(x: Any, measure: Measure, names: list[str], limited: bool = Tru
         coordinates = {name: values for name, values in x.coords.items() if time not in values.dims}
         return [type(x)(values, coordinates, others) for values in _measure_array(x.data, measure, names, limited)]
     if not hasattr(x, "dask"):
-        x = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
+        x = np.ma.filled(x.astype(float), np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
     if x.ndim not in (1, 2):
         raise InputError(f"x must have the shape (frame,) or (frame, channel), not {x.shape}.")
     return _measure_array(x, measure, names, limited)

@@ -36,7 +36,7 @@ def verdict(result: Result) -> list[str]:
             f"Of {len(families)} feature families, {facts['best']} scores highest: "
             f"{score.upper()} {number(best[f'{score}_mean'], 2)}{tested}. The best of several scores is optimistic."
         )
-        others = families.query("p_corrected < @ALPHA")["family"].loc[lambda names: names != facts["best"]]
+        others = families["family"][(families["p_corrected"] < ALPHA) & (families["family"] != facts["best"])]
         if len(others):
             sentences.append(f"Also above chance after that correction: {listed(others)}.")
     if best["p_corrected"] < ALPHA and "time_order" in result.tables:
@@ -59,7 +59,14 @@ def sections(result: Result) -> list[Section]:
     if "comparison" not in result.summary:
         return []
     score = result.summary["comparison"]["score"]
-    found = [Section("Feature families", _families(result, score) + _differences(result, score.upper()))]
+    blocks = _families(result, score) + _differences(result, score.upper())
+    if result.summary["pipeline"] == "compare" and len(result.tables["families"]) > 1:
+        blocks.insert(
+            0,
+            f"The sections from Performance on are about the highest-scoring family, {result.summary['comparison']['best']}. "
+            "Its p-value allows for that choice; its score and interval do not.",
+        )
+    found = [Section("Feature families", blocks)]
     if "radius" in result.tables:
         found.append(Section("Sensitivity to the radius", _radius(result.tables["radius"], score)))
     if "time_order" in result.tables:
@@ -68,7 +75,7 @@ def sections(result: Result) -> list[Section]:
 
 
 def _intervals(rows: pd.DataFrame) -> list[str]:
-    return [interval(bounds) if bounds[0] == bounds[0] else MISSING for bounds in rows[["low", "high"]].to_numpy()]
+    return [MISSING if pd.isna(bounds[0]) else interval(bounds) for bounds in rows[["low", "high"]].to_numpy()]
 
 
 def _families(result: Result, score: str) -> list[Block]:
@@ -133,7 +140,7 @@ def _differences(result: Result, score: str) -> list[Block]:
 
 def _radius(curve: pd.DataFrame, score: str) -> list[Block]:
     def draw(axes: Any) -> None:
-        axes.axhline(CHANCE[score], color=charts.GREY, linewidth=0.8, linestyle=":")
+        axes.axhline(CHANCE[score], **charts.REFERENCE)
         axes.plot(range(len(curve)), curve["score"], marker="o", clip_on=False, zorder=3)
         axes.set_xticks(range(len(curve)), [f"{radius:g}" for radius in curve["radius"]])
         floor = min(CHANCE[score], curve["score"].min()) - 0.1
@@ -150,7 +157,7 @@ def _radius(curve: pd.DataFrame, score: str) -> list[Block]:
 def _time_order(rows: pd.DataFrame, score: str) -> list[Block]:
     def draw(axes: Any) -> None:
         places = range(len(rows))
-        axes.axvline(CHANCE[score], color=charts.GREY, linewidth=0.8, linestyle=":")
+        axes.axvline(CHANCE[score], **charts.REFERENCE)
         axes.hlines(places, rows["recorded"], rows["shuffled"], color=charts.PALE, linewidth=2)
         axes.plot(rows["recorded"], places, "o", color=charts.BLUE, label="As recorded", zorder=3)
         axes.plot(rows["shuffled"], places, "D", color=charts.ORANGE, fillstyle="none", markersize=8, label="Shuffled")
@@ -179,7 +186,7 @@ def methods(result: Result) -> list[str]:
     facts, names = result.summary["comparison"], result.tables["families"]["family"]
     sentences = []
     if len(names) > 1:
-        sentences.append(f"{len(names)} feature families ({listed(names)}) were scored on the same splits.")
+        sentences.append(f"The feature families {listed(names)} were scored on the same splits.")
         if facts["test"] == "permutation":
             sentences.append(
                 "Each family's p-value was corrected by setting its score against the highest score of any family in "

@@ -62,7 +62,7 @@ def fit_on_everyone(
     if isinstance(model, TunedModel):
         from voicedask.models.search import fit_search
 
-        return estimator_model(values, cohort, study, fit_search(model.classifier, X, y, person, model.seed))
+        return estimator_model(values, cohort, study, fit_search(model.classifier, X, y, person, model.seed), y.mean())
     fit = model.fit(X, y, person)
     weights, fill = np.zeros((2, X.shape[1]))
     weights[fit.columns], fill[fit.columns] = fit.coefficients / fit.deviations, fit.means

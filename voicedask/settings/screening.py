@@ -1,6 +1,28 @@
+"""Options of the screener's nested protocol, and of applying a saved model."""
+
 from dataclasses import dataclass
+from typing import Literal
+
+from voicedask.settings.options import option
 
 
 @dataclass(frozen=True)
 class Screening:
     """Screening and saved models"""
+
+    criterion: Literal["auc", "accuracy"] = option(
+        "auc", "What the inner folds maximise when features are added and C is tuned.", paper={"*": "accuracy"}
+    )
+    prepare_before_split: bool = option(
+        False,
+        "Screen and scale the features, and undersample, on everyone before splitting. This inflates the AUC.",
+        paper={"*": True},
+    )
+    prevalence: float | None = option(
+        None,
+        "The share of positive people where the screener will be used, for its predictive values. "
+        "Default: their share here.",
+        minimum=0.0001,
+        maximum=0.9999,
+    )
+    model: str | None = option(None, "The saved model to apply: OUT/<pipeline>/model.", metavar="DIR", path=True)

@@ -1,0 +1,226 @@
+"""One format for every fitted model: JSON and safetensors, with skops for a scikit-learn estimator. No pickles."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from upath import UPath
+
+from voicedask.arrays import BoolArray, FloatArray
+from voicedask.errors import InputError, listing
+from voicedask.evaluation.result import strict_json
+from voicedask.models.recipe import Recipe, recipe_of
+from voicedask.readers.target import Target
+from voicedask.runtime.cache import publish
+from voicedask.settings.study import Study
+
+if TYPE_CHECKING:
+    from voicedask.corpus.cohort import Cohort
+
+FORMAT_VERSION = 1
+MANIFEST, TENSORS, ESTIMATOR = "model.json", "model.safetensors", "model.skops"
+# Beside scikit-learn's public estimators, which skops trusts itself. Loading any other type is refused.
+TRUSTED_TYPES = (
+    "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.tree._tree.Tree",
+)
+
+
+@dataclass(frozen=True)
+class Training:
+    """Who trained a model. The salted hashes answer "was it this id?", and list nobody."""
+
+    participants: int
+    mean_label: float  # the share of positive cases, or the mean score
+    simulated: bool
+    salt: str
+    hashes: list[str]  # of ids and of recordings' checksums
+
+    def includes(self, keys: Iterable[object]) -> BoolArray:
+        """Return which of these ids or checksums were in training."""
+        known = set(self.hashes)
+        return np.array([_salted(self.salt, key) in known for key in keys], bool)
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A fitted model, with all that is needed to apply it to new recordings."""
+
+    kind: Literal["logistic", "ridge", "estimator", "network"]
+    pipeline: str
+    features: list[str]  # the columns that it reads; a network's channels
+    target: Target
+    threshold: float | None  # probabilities from this one up are called positive
+    recipe: Recipe
+    training: Training
+    tensors: dict[str, np.ndarray]  # its numbers; but for a network, also each feature's training low, high and sd
+    details: dict[str, Any] = field(default_factory=dict)
+    estimator: Any = None
+
+    def predict(self, values: pd.DataFrame) -> FloatArray:
+        """Return the probability of the positive class, or the score, for each row of `values` (case, feature)."""
+        if self.kind == "network":
+            raise InputError("A graph network reads frames, not features. Apply it with apply_model.")
+        if lacking := [name for name in self.features if name not in values]:
+            raise InputError(
+                f"The data lacks {len(lacking)} of the model's {len(self.features)} features: {listing(lacking)}. "
+                f"It has {listing(values.columns, 5)}. Give data with the features that the model was trained on."
+            )
+        X = values[self.features].to_numpy(np.float64)
+        X = np.where(np.isfinite(X), X, np.nan)
+        if self.kind == "estimator":
+            return shift_odds(self.estimator.predict_proba(X)[:, 1], self.details["shift"])
+        linear = np.where(np.isnan(X), self.tensors["fill"], X) @ self.tensors["weights"] + self.details["intercept"]
+        return linear if self.kind == "ridge" else np.exp(-np.logaddexp(0, -linear))
+
+    def save(self, folder: UPath | str) -> None:
+        """Write the model to `folder`. model.json goes last, with the checksums of the other files."""
+        files = {TENSORS: safetensors.numpy.save({name: np.array(x, order="C") for name, x in self.tensors.items()})}
+        if self.estimator is not None:
+            import skops.io
+
+            files[ESTIMATOR] = skops.io.dumps(self.estimator)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            **{name: getattr(self, name) for name in ("kind", "pipeline", "features", "threshold", "details")},
+            **{name: asdict(getattr(self, name)) for name in ("target", "recipe", "training")},
+            "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+        }
+        files[MANIFEST] = json.dumps(strict_json(manifest), indent=2).encode()
+        for name, content in files.items():
+            publish(UPath(folder) / name, content)
+
+
+def shift_odds(probabilities: FloatArray, shift: float) -> FloatArray:
+    """Add `shift` to the log odds of `probabilities`."""
+    raised = probabilities * np.exp(shift)
+    return raised / (raised + 1 - probabilities)
+
+
+def load_model(folder: UPath | str) -> SavedModel:
+    """Read a model from OUT/<pipeline>/model. Loading runs no code from its files."""
+    folder = UPath(folder)
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} holds no {MANIFEST}. Give --model the folder OUT/<pipeline>/model of a run.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if (version := manifest.pop("format_version")) > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has model format {version}, and this voicedask reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        checksums = manifest.pop("files")
+        files = {name: (folder / name).read_bytes() for name in (TENSORS, ESTIMATOR) if name in checksums}
+        for name, content in files.items():
+            if hashlib.sha256(content).hexdigest() != checksums[name]:
+                raise InputError(f"{folder / name} is not the file that was saved. Copy the model's folder again.")
+        target = manifest.pop("target")
+        return SavedModel(
+            target=Target(**target | {"classes": target["classes"] and tuple(target["classes"])}),
+            recipe=Recipe(**manifest.pop("recipe")),
+            training=Training(**manifest.pop("training")),
+            tensors=safetensors.numpy.load(files[TENSORS]),
+            estimator=_load_estimator(files[ESTIMATOR], folder) if ESTIMATOR in files else None,
+            **manifest,
+        )
+    except InputError:
+        raise
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder} is not a whole voicedask model ({error!r}). Copy its folder again.") from error
+
+
+def _load_estimator(content: bytes, folder: UPath) -> Any:
+    import skops.io
+
+    if untrusted := [name for name in skops.io.get_untrusted_types(data=content) if name not in TRUSTED_TYPES]:
+        raise InputError(
+            f"{folder / ESTIMATOR} holds types that could run their own code: {listing(untrusted)}. "
+            "Only models made of scikit-learn's own estimators are loaded."
+        )
+    return skops.io.loads(content, trusted=list(TRUSTED_TYPES))
+
+
+def linear_model(
+    values: pd.DataFrame,
+    cohort: "Cohort",
+    study: Study,
+    *,
+    weights: FloatArray,
+    intercept: float,
+    fill: FloatArray,
+    threshold: float = 0.5,
+) -> SavedModel:
+    """Return a logistic or ridge model that was trained on `values`, whose index holds rows of `cohort.cases`.
+
+    `weights` apply to the unscaled features, and `fill` stands in for missing values. Unweighted features are dropped.
+    """
+    used = weights != 0
+    tensors = {"weights": weights[used], "fill": fill[used]} | _ranges(values.loc[:, used])
+    kind: Literal["ridge", "logistic"] = "ridge" if study.evaluation.regression else "logistic"
+    common = _common(cohort, study, values.index, threshold, recipe_of(cohort, study, study.features.families))
+    return SavedModel(
+        kind, features=list(values.columns[used]), tensors=tensors, details={"intercept": float(intercept)}, **common
+    )
+
+
+def estimator_model(
+    values: pd.DataFrame, cohort: "Cohort", study: Study, fitted: Any, threshold: float = 0.5, shift: float = 0.0
+) -> SavedModel:
+    """Return a scikit-learn classifier that was `fitted` on `values`. `shift` is added to its log odds."""
+    common = _common(cohort, study, values.index, threshold, recipe_of(cohort, study, study.features.families))
+    return SavedModel(
+        "estimator",
+        features=list(values),
+        tensors=_ranges(values),
+        details={"shift": float(shift)},
+        estimator=fitted,
+        **common,
+    )
+
+
+def network_model(
+    cohort: "Cohort",
+    study: Study,
+    *,
+    tensors: dict[str, np.ndarray],
+    details: dict[str, Any],
+    channels: Sequence[str],
+    threshold: float = 0.5,
+) -> SavedModel:
+    """Return a graph network that was trained on `cohort`."""
+    common = _common(cohort, study, cohort.cases.index, threshold, recipe_of(cohort, study, ()))
+    return SavedModel("network", features=list(channels), tensors=tensors, details=details, **common)
+
+
+def _common(cohort: "Cohort", study: Study, rows: pd.Index, threshold: float, recipe: Recipe) -> dict[str, Any]:
+    cases, salt = cohort.cases.loc[rows], secrets.token_hex(16)
+    checksums = cohort.recordings[cohort.recordings["case"].isin(rows)].get("checksum", ())
+    hashes = sorted({_salted(salt, key) for key in (*cases["participant"], *checksums)})
+    return {
+        "pipeline": study.pipeline,
+        "target": cohort.target,
+        "threshold": None if study.evaluation.regression else float(threshold),
+        "recipe": recipe,
+        "training": Training(cases["participant"].nunique(), cases["label"].mean(), cohort.simulated, salt, hashes),
+    }
+
+
+def _salted(salt: str, key: object) -> str:
+    return hashlib.sha256(f"{salt}{key}".encode()).hexdigest()[:20]
+
+
+def _ranges(values: pd.DataFrame) -> dict[str, np.ndarray]:
+    finite = values.where(np.isfinite(values))
+    found = {"low": finite.min(), "high": finite.max(), "sd": finite.std(ddof=0)}
+    return {name: column.to_numpy(np.float64) for name, column in found.items()}

@@ -14,7 +14,8 @@ SOURCES = {
     "vfp_egemaps": "{0}/egemaps_vector_both.csv --labels {0}/demographics.csv --id sid --target target",
 }
 OVERFLOWING = """[...document.querySelectorAll("body *")]
-    .filter(e => !e.parentElement.closest(".scroll") && e.getBoundingClientRect().right > document.documentElement.clientWidth + 1)
+    .filter(e => !e.parentElement.closest(".scroll"))
+    .filter(e => e.getBoundingClientRect().right > document.documentElement.clientWidth + 1)
     .map(e => e.outerHTML.slice(0, 80))"""
 
 

@@ -12,6 +12,7 @@ from upath import UPath
 import voicedask
 from voicedask.corpus.cohort import Cohort, read_cohort
 from voicedask.errors import InputError, RunError
+from voicedask.evaluation.replicates import sharing_replicates
 from voicedask.evaluation.result import Result, describe
 from voicedask.features.extraction import family_names
 from voicedask.features.families import family
@@ -34,6 +35,7 @@ class StudyResult(Result):
     parts: dict[str, Result] = field(default_factory=dict)
 
 
+@sharing_replicates()  # compare repeats the main analysis's permutations and resamples for one of its families
 def run_study(study: Study, recipes: Mapping[str, Callable[[Study], Result]]) -> StudyResult:
     """Run each pipeline of `recipes` that the data allows, with its own defaults, into `study.folder / name`.
 

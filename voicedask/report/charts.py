@@ -161,8 +161,9 @@ def heatmap(
         if cells is None:
             axes.figure.colorbar(image, ax=axes, label=scale, fraction=0.04, pad=0.02)
             return
+        dark = np.interp(0.6, (0, 1), image.get_clim())
         for (i, j), value in np.ndenumerate(values):
-            axes.text(j, i, cells[i][j], ha="center", va="center", color="white" if image.norm(value) > 0.6 else INK)
+            axes.text(j, i, cells[i][j], ha="center", va="center", color="white" if value > dark else INK)
 
     return Figure(name, caption, draw, height=4.3 if len(rows) > 8 else 3.0)
 

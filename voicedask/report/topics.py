@@ -20,6 +20,7 @@ TOPICS = (
     "correlations",
     "ranking",
     "audit",
+    "clinical",
     "study",
     "papers",
 )

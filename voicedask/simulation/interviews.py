@@ -84,7 +84,9 @@ def write_interview(archive: UPath, participant: int, score: int, settings: Simu
     frames, turns, *_ = simulate_interview(participant, score, settings, seed)
     rng = generator(seed, "simulated formants", participant)
     rows = len(frames) + rng.integers(-1, 2)  # the corpus's two extractors can disagree by a frame
-    formants = np.float32([550, 1550, 2550, 3550, 4500]) + 150 * rng.standard_normal((rows, 5), dtype=np.float32)
+    formants = np.array([550, 1550, 2550, 3550, 4500], np.float32) + 150 * rng.standard_normal(
+        (rows, 5), dtype=np.float32
+    )
     members = {
         f"{participant}_COVAREP.csv": _csv_blocks(frames),
         f"{participant}_FORMANT.csv": _csv_blocks(formants),

@@ -2,13 +2,17 @@ import importlib
 import os
 from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import voicedask as vd
+from tests.processes import figures
 from voicedask import cli
 from voicedask.runtime import cluster
 from voicedask.runtime.local import local_cluster
+from voicedask.settings.simulation import Simulation
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -44,3 +48,13 @@ def command():
         return stopped.value.code
 
     return run
+
+
+@pytest.fixture(scope="session")
+def clean_run(command, tmp_path_factory):
+    """Simulated interviews, the main job's arguments on them, and its figures when nothing goes wrong."""
+    folder = tmp_path_factory.mktemp("clean")
+    vd.simulate_interviews(folder / "data", Simulation(participants=24, minutes=2))
+    arguments = [folder / "data", "--permutations", 1000, "--resamples", 200]
+    assert command("permutation", *arguments, "--out", folder) == 0
+    return SimpleNamespace(source=folder / "data", arguments=arguments, figures=figures(folder / "permutation"))

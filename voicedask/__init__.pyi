@@ -8,6 +8,8 @@ from .analyses.correlations import channel_correlations as channel_correlations
 from .analyses.examples import recurrence_examples as recurrence_examples
 from .analyses.inventory import list_features as list_features
 from .analyses.inventory import summarise_quality as summarise_quality
+from .analyses.network import evaluate_network as evaluate_network
+from .analyses.network_plan import network_cohort as network_cohort
 from .analyses.permutation import compare_with_chance as compare_with_chance
 from .analyses.permutation import permutation_test as permutation_test
 from .analyses.simulated import simulate_cohort as simulate_cohort
@@ -24,6 +26,7 @@ from .features.signals import determinism as determinism
 from .features.signals import recurrence_rate as recurrence_rate
 from .features.signals import rqa as rqa
 from .features.signals import sample_entropy as sample_entropy
+from .models.saved import load_model as load_model
 from .report.output import write_output as write_output
 from .report.page import write_report as write_report
 from .runtime.cluster import cluster as cluster

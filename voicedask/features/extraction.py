@@ -33,6 +33,7 @@ class FeatureTable:
     per_recording: pd.DataFrame  # (recording, feature)
     families: dict[str, list[str]]  # each family's columns
     undefined: pd.DataFrame  # feature, reason, and in how many recordings
+    notes: tuple[str, ...] = ()
 
     def of(self, families: str) -> pd.DataFrame:
         """Return the values of a family, or of a union such as "recurrence+instability"."""

@@ -51,7 +51,7 @@ class File:
     def open(self) -> Iterator[IO[bytes]]:
         """Open for reading. Of a remote zip archive, only the member's byte range is fetched."""
         with _naming_damage(self), ExitStack() as stack:
-            stream = stack.enter_context(UPath(self.url).open("rb"))
+            stream = stack.enter_context(_open(self.url))
             if self.member and self.is_tar:
                 archive = stack.enter_context(_open_tar(self, stream))
                 yield archive.extractfile(next(entry for entry in archive if entry.name == self.member)) or io.BytesIO()
@@ -63,7 +63,7 @@ class File:
     def blocks(self) -> Iterator[bytes]:
         """Yield the content in pieces of a few megabytes."""
         if self.member and not self.is_tar:
-            with _naming_damage(self), UPath(self.url).open("rb") as stream, zipfile.ZipFile(stream) as archive:
+            with _naming_damage(self), _open(self.url) as stream, zipfile.ZipFile(stream) as archive:
                 if (entry := archive.getinfo(self.member)).compress_type == zipfile.ZIP_DEFLATED:
                     yield from _inflate(archive, entry)
                     return
@@ -72,6 +72,11 @@ class File:
 
     def read(self) -> bytes:
         return b"".join(self.blocks())
+
+
+def _open(url: str) -> IO[bytes]:
+    path = UPath(url)
+    return path.fs.open(path.path, "rb", block_size=BLOCK_BYTES // 4)  # s3fs would read 50 MB ahead
 
 
 def _inflate(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
@@ -122,9 +127,13 @@ def files_at(paths: Sequence[UPath]) -> list[File | None]:
     return [_listed(path, info) if info else None for path, info in zip(paths, infos, strict=True)]
 
 
-def _entries(folder: UPath) -> list[dict[str, Any]]:
-    folder.fs.invalidate_cache(folder.path)
-    return folder.fs.ls(folder.path, detail=True)
+def _entries(folder: UPath, detail: bool = True) -> list[Any]:
+    """List a folder past fsspec's cache, and leave nothing in it: other processes write here too."""
+    folder.fs.invalidate_cache()
+    try:
+        return folder.fs.ls(folder.path, detail=detail)
+    finally:
+        folder.fs.invalidate_cache()
 
 
 def _listed(path: UPath, info: dict[str, Any]) -> File:
@@ -174,8 +183,7 @@ def _is_hidden(name: str) -> bool:
 
 def names_in(folder: UPath) -> set[str]:
     """Return the names of what `folder` holds now, which is nothing if it does not exist."""
-    folder.fs.invalidate_cache(folder.path)
     try:
-        return {posixpath.basename(path.rstrip("/")) for path in folder.fs.ls(folder.path, detail=False)}
+        return {posixpath.basename(path.rstrip("/")) for path in _entries(folder, detail=False)}
     except FileNotFoundError:
         return set()

@@ -34,7 +34,7 @@ def person_cache(cache: UPath, participant: str) -> UPath:
 
 
 def recording_cache(cache: UPath, fingerprint: str) -> UPath:
-    """Return a recording's folder. It lies in its person's, since a fingerprint starts with `person_key` and a slash."""
+    """Return a recording's folder. It lies in its person's: a fingerprint starts with `person_key` and a slash."""
     return cache / "people" / fingerprint
 
 

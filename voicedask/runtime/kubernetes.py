@@ -73,8 +73,9 @@ def preview(profile: Profile) -> str:
     """Return the manifests of a cluster with one job of each group. The Secret with its certificate is left out."""
     import yaml
 
-    groups = [worker_group("voicedask", name, group) for name, group in profile.groups.items()]
-    return yaml.dump_all(json.loads(json.dumps([*cluster_manifests("voicedask", profile), *groups])), sort_keys=False)
+    manifests = cluster_manifests("voicedask", profile)
+    manifests += [worker_group("voicedask", name, group) for name, group in profile.groups.items()]
+    return yaml.dump_all(json.loads(json.dumps(manifests)), sort_keys=False)  # through JSON, for YAML without aliases
 
 
 def cluster_manifests(name: str, profile: Profile) -> list[Manifest]:
@@ -87,7 +88,7 @@ def cluster_manifests(name: str, profile: Profile) -> list[Manifest]:
         "name": "scheduler",
         "args": [*arguments, *_TLS],
         "ports": [{"name": "tcp-comm", "containerPort": PORT, "protocol": "TCP"}],
-        "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 2},
+        "readinessProbe": {"tcpSocket": {"port": "tcp-comm"}, "periodSeconds": 2},
         "resources": {"requests": {"cpu": "1", "memory": "2Gi"}},
     }
     members = {"dask.org/cluster-name": name}

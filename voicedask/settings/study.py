@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from voicedask.errors import InputError
 from voicedask.settings.audio import Audio
+from voicedask.settings.comparison import Comparison
 from voicedask.settings.data import Data
 from voicedask.settings.evaluation import Evaluation
 from voicedask.settings.features import Features
@@ -26,6 +27,7 @@ GROUPS: dict[str, type] = {
     "features": Features,
     "audio": Audio,
     "evaluation": Evaluation,
+    "comparison": Comparison,
     "screening": Screening,
     "network": Network,
     "simulation": Simulation,
@@ -43,12 +45,15 @@ PIPELINES: dict[str, tuple[str, tuple[str, ...]]] = {
     "bootstrap": ("The same without the permutations", _EVALUATING),
     "ingest": ("Files to OUT/corpus.zarr, with a quality summary", _READING),
     "features": ("One row of features per participant, as CSV and Parquet", (*_READING, "features")),
-    "compare": ("Feature families side by side, corrected for trying several", _EVALUATING),
+    "compare": ("Feature families side by side, corrected for trying several", (*_EVALUATING, "comparison")),
     "correlations": ("Channel correlations and similarity graphs", (*_READING, "frames", "network")),
     "gcnn": ("Train and evaluate the graph network", (*_READING, "frames", "evaluation", "network")),
     "screening": ("The anxiety screener's nested protocol", (*_EVALUATING, "screening")),
     "predict": ("Apply a saved model to new people", (*_READING, "model", "resamples", "seed")),
-    "study": ("Every analysis that the data allows, in one report", (*_EVALUATING, "screening", "network")),
+    "study": (
+        "Every analysis that the data allows, in one report",
+        (*_EVALUATING, "comparison", "screening", "network"),
+    ),
     "withdraw": ("Remove people who withdrew consent from a corpus and its cache", ("source", "out", "participant")),
     "simulate": ("Write a simulated cohort in the real input formats", ("simulation", "out", "seed", "runtime")),
 }
@@ -66,6 +71,7 @@ class Study:
     features: Features
     audio: Audio
     evaluation: Evaluation
+    comparison: Comparison
     screening: Screening
     network: Network
     simulation: Simulation

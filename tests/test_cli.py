@@ -1,0 +1,80 @@
+import json
+import subprocess
+import sys
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import voicedask as vd
+from voicedask import cli
+from voicedask.settings.study import GROUPS, OPTIONS, PIPELINES, options_of
+
+
+def test_a_flag_beats_the_file_which_beats_the_preset(tmp_path):
+    (config := tmp_path / "my.toml").write_text('preset = "paper"\nframes = "voiced"\nseed = 1\nleave-out = "site"\n')
+    study = cli.parse("permutation", ["--config", str(config), "--seed", "2", "--families", "static, hurst"])
+    assert (study.evaluation.repeats, study.features.frames, study.evaluation.seed) == (1, "voiced", 2)
+    assert (study.evaluation.leave_out, study.features.families) == ("site", ("static", "hurst"))
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_settings_toml_repeats_the_run(tmp_path, monkeypatch, pipeline, preset):
+    monkeypatch.setattr("voicedask.report.output.write_report", lambda *_: None)
+    study = vd.configure(pipeline, preset=preset, out=tmp_path)
+    vd.write_output(vd.Result(), study)
+    assert cli.parse(pipeline, ["--config", str(study.folder / "settings.toml")]) == study
+
+
+def test_each_option_is_declared_once_and_read_by_some_pipeline():
+    assert sum(len(fields(group)) for group in GROUPS.values()) == len(OPTIONS)
+    assert {name for pipeline in PIPELINES for name in options_of(pipeline)} == set(OPTIONS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "cause"),
+    [
+        (["--folds", "1"], "", "--folds takes at least 2"),
+        (["--folds", "2.5"], "", "whole number"),
+        (["--frames", "some"], "", "one of participant, voiced, all"),
+        ([], "permutatons = 5", "Did you mean 'permutations'"),
+        ([], "folds = [", "my.toml"),
+        (["nowhere"], "", "nowhere does not exist"),
+        (["--scheduler-file", "absent.json", "--wait", "1"], "", "absent.json does not exist"),
+        (["--cluster", "moon"], "", "slurm"),
+    ],
+)
+def test_bad_options_exit_2_with_their_cause(command, tmp_path, capsys, arguments, config, cause):
+    (tmp_path / "my.toml").write_text(config)
+    with pytest.raises(SystemExit, match="2"):
+        cli.main("ingest", vd.read_cohort, [*arguments, f"--config={tmp_path}/my.toml", f"--out={tmp_path}"])
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("url", ["s3://key:hu/sh@bucket/data", "https://localhost/data.csv?Signature=hu/sh"])
+def test_a_url_with_a_secret_is_refused_without_repeating_it(command, tmp_path, capsys, url):
+    assert command("ingest", url, "--out", tmp_path) == 2
+    assert "hu/sh" not in "".join(capsys.readouterr())
+
+
+def test_help_imports_no_array_library():
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "pipelines", "study", "--help"], capture_output=True, text=True
+    )
+    assert "--permutations" in imports.stdout and "numpy" not in imports.stderr
+
+
+def test_every_public_name_loads():
+    assert all(callable(getattr(vd, name)) for name in vd.__all__)
+
+
+def test_a_result_is_strict_json_keeps_text_inert_and_replaces_the_last(tmp_path):
+    vd.Result(private={"stale": pd.DataFrame({"a": [1]})}).save(tmp_path)
+    table = pd.DataFrame({"=name": ["=1+1", "-2+3", "007", "-1"], "x": [-1.5, np.nan, 0, 1]})
+    vd.Result({"auc": np.float32(0.5), "p": np.nan}, {"t": table}, arrays={"a": np.eye(2)}).save(tmp_path)
+    assert json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)["p"] is None
+    assert (tmp_path / "tables/t.csv").read_text().split() == ["'=name,x", "'=1+1,-1.5", "'-2+3,", "007,0.0", "-1,1.0"]
+    pd.testing.assert_frame_equal(vd.Result.load(tmp_path).tables["t"], table)
+    assert not list(tmp_path.glob("stale*"))

@@ -1,9 +1,11 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
@@ -161,6 +163,27 @@ def test_stability_runs_from_chance_to_one():
 def test_gap_lengths():
     selected, voiced = (np.array(list(bits)) == "1" for bits in ("1111110011", "1100011110"))
     assert gap_summary(selected, voiced, rate=10) == pytest.approx({"turn_s": 0.4, "run_s": 0.4 / 3, "pause_s": 0.2})
+
+
+@pytest.mark.slow
+def test_a_pattern_of_gaps_alone_is_named_through_the_files(tmp_path, command):
+    """Every voice is the same process, and half of its frames are voiced; only the length of the runs differs."""
+    rng = np.random.default_rng(0)
+    runs = rng.integers(3, 16, 100)
+    for person, run in enumerate(runs):
+        frames = signal.lfilter([1], [1, -0.95], rng.normal(size=(1500, 74)), axis=0)
+        frames[:, 1] = np.arange(1500) // run % 2
+        pl.DataFrame(frames).write_csv(
+            tmp_path / f"{1000 + person}_COVAREP.csv", include_header=False, float_precision=3
+        )
+    labels = pd.DataFrame({"id": 1000 + np.arange(100), "ill": runs + rng.normal(0, 2, 100) > 10})
+    labels.to_csv(tmp_path / "labels.csv", index=False)
+    data = tmp_path, "--labels", tmp_path / "labels.csv", "--target=ill", "--out", tmp_path / "out"
+    options = "--families=determinism", "--frames=voiced", "--permutations=99", "--resamples=0", "--repeats=2"
+    assert command("permutation", *data, *options) == 0
+    result = json.loads((tmp_path / "out/permutation/result.json").read_text())
+    assert result["p_value"] < 0.05
+    assert "length of voiced runs between gaps" in result["explained_by"]
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ def duplicate_findings(recordings: pd.DataFrame, features: pd.DataFrame | None) 
     `features` (recording, feature) finds near copies; without it only equal checksums count.
     """
     person = pd.factorize(recordings["participant"])[0]
-    pairs = [np.empty((0, 2), np.int64)]
+    pairs: list[np.ndarray] = [np.empty((0, 2), np.int64)]
     if "checksum" in recordings:
         rows = pd.Series(np.arange(len(recordings)))
         first = rows.groupby(recordings["checksum"].to_numpy()).transform("first").fillna(rows).to_numpy(np.int64)

@@ -171,7 +171,9 @@ def _check_rows(rows: pd.DataFrame, tables: list[pd.DataFrame], outcome: Outcome
                 f"Correct them, or {', or '.join(options)}:\n{places(torn, 'value')}"
             )
     if len(torn := _varying(rows, "split", ["participant"])):
-        faults.append(f"A person is in two splits. Keep each in one, or --ignore the split column:\n{places(torn, 'split')}")
+        faults.append(
+            f"A person is in two splits. Keep each in one, or --ignore the split column:\n{places(torn, 'split')}"
+        )
     if faults:
         raise InputError("\n".join(faults))
 

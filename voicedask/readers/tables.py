@@ -168,7 +168,7 @@ def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], 
 def _delimiter(data: bytes, expected: set[str]) -> tuple[str, list[list[str]]]:
     """Return the delimiter that finds a header and gives the most rows its width, and the first rows."""
     lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), 2 * _HEAD_ROWS))
-    heads = {}
+    heads: dict[str, list[list[str]]] = {}
     for delimiter in _DELIMITERS:
         # Split on the wrong delimiter, a wide row is one cell that passes the csv module's limit.
         present = any(delimiter in line for line in lines) or (delimiter == "," and not heads)

@@ -48,7 +48,7 @@ def verdict(result: Result) -> list[str]:
         smallest = number(summary["smallest_detectable"], 2)
         return [f"The smallest {score} that this sample would reliably detect is {smallest}."]
     if p_matched is not None:
-        holds = "It holds" if p_matched < ALPHA else "It does not hold"
+        holds = "The result holds" if p_matched < ALPHA else "The result does not hold"
         sentences.append(
             f"{holds} among people who match on {listed(summary['matched']['on'])}: {p_phrase(p_matched)}."
         )
@@ -62,7 +62,7 @@ def verdict(result: Result) -> list[str]:
             name for name in confounds["suspect"][confounds["flagged"]] if name not in summary["explained_by"]
         ]
     ):
-        sentences.append(f"Speech adds to {listed(inflating)}, which may still inflate the {score}.")
+        sentences.append(f"Part of the {score} may come from {listed(inflating)}, but speech adds to it.")
     return sentences
 
 
@@ -121,7 +121,7 @@ def _baseline_figure(result: Result) -> Figure:
         "baselines",
         f"Speech beside linear models that hear none of it, on the same splits. {used} The dotted line is chance.",
         ["Speech", *rows["baseline"].str.capitalize()],
-        [result.summary.get(f"{score.lower()}_mean"), *rows["mean"]],
+        [result.summary[f"{score.lower()}_mean"], *rows["mean"]],
         xlabel=f"{score}, mean of folds",
         reference=chance,
         xlim=(min(chance - 0.2, rows["mean"].min() - 0.05), 1),
@@ -174,12 +174,13 @@ def _subgroup_table(result: Result) -> Table:
 
 def _confound_table(result: Result) -> Table:
     rows = result.tables["confounds"]
-    finding = rows["flagged"].map({True: "speech adds to it", False: "no sign"})
+    finding = rows["flagged"].map({True: "may inflate the score", False: "not flagged"})
     finding = finding.mask(rows["suspect"].isin(result.summary["explained_by"]), "could explain it")
     return Table(
         rows.assign(finding=finding)[list(CONFOUND_COLUMNS)].rename(columns=CONFOUND_COLUMNS),
         "How strongly each possible confound goes with the label and with the held-out predictions, from 0 to 1. "
-        "One that goes with both is examined further.",
+        f"One is flagged where p is below {ALPHA / len(rows):.2g} for the label (corrected for trying {len(rows)}) and "
+        f"below {ALPHA} for the predictions.",
         formats={"p, label": p_number, "p, predictions": p_number},
     )
 

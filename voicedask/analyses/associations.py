@@ -1,0 +1,59 @@
+"""Each feature's association with the target, adjusted for confounds."""
+
+import numpy as np
+import pandas as pd
+
+from voicedask.arrays import FloatArray
+from voicedask.evaluation.significance import fdr
+
+COLLINEAR = 1e-9  # a share of variance that is rounding error
+
+
+def adjusted_associations(features: pd.DataFrame, y: FloatArray, confounds: pd.DataFrame) -> pd.DataFrame:
+    """Return feature, people, effect, low, high, p_value and fdr, strongest first. All arguments have a row per person.
+
+    Each feature, standardised, is regressed on `y` and the confounds by least squares, among the people who have it.
+    The effect is therefore in SDs of the feature per unit of `y`: for 0/1 labels, the difference between the classes.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    design = np.column_stack([y - y.mean(), np.ones(len(y)), _adjusters(confounds)])
+    standardised = ((features - features.mean()) / features.std().where(features.nunique() > 1)).to_numpy(np.float64)
+    present, values = ~np.isnan(standardised), np.nan_to_num(standardised)
+    # One small system per pattern of missing values, and most tables have few patterns.
+    patterns, pattern = np.unique(np.packbits(present.T, axis=1), axis=0, return_inverse=True)
+    effect, error, freedom = np.full((3, features.shape[1]), np.nan)
+    for code in range(len(patterns)):
+        columns = np.flatnonzero(pattern == code)
+        rows = present[:, columns[0]]
+        effect[columns], error[columns], freedom[columns] = _first_slope(design[rows], values[np.ix_(rows, columns)])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = 2 * stdtr(freedom, -np.abs(effect / error))
+    reach = stdtrit(freedom, 0.975) * error
+    table = pd.DataFrame({"feature": features.columns, "people": present.sum(axis=0), "effect": effect})
+    table = table.assign(low=effect - reach, high=effect + reach, p_value=p, fdr=fdr(p))
+    return table.sort_values("p_value", kind="stable", ignore_index=True)
+
+
+def _adjusters(confounds: pd.DataFrame) -> FloatArray:
+    """Return confounds as numbers. A missing one gets an indicator of its own, so that nobody is dropped."""
+    if not confounds.shape[1]:
+        return np.empty((len(confounds), 0))
+    coded = pd.get_dummies(confounds, dtype=float)
+    return np.column_stack([((coded - coded.mean()) / coded.std()).fillna(0), confounds.isna()]).astype(np.float64)
+
+
+def _first_slope(design: FloatArray, values: FloatArray) -> tuple[FloatArray | float, FloatArray | float, float]:
+    """Return the coefficient of `design[:, 0]` for each column of `values`, its standard error, and their freedom."""
+    if len(design) < 3:
+        return np.nan, np.nan, np.nan
+    both = np.column_stack([design[:, 0], values])
+    fitted, _, rank, _ = np.linalg.lstsq(design[:, 1:], both, rcond=COLLINEAR)
+    residuals = both - design[:, 1:] @ fitted
+    target, rest, freedom = residuals[:, 0], residuals[:, 1:], len(design) - rank - 1
+    spread = target @ target
+    if freedom < 1 or spread <= COLLINEAR * (design[:, 0] @ design[:, 0]):
+        return np.nan, np.nan, np.nan
+    # A feature that the confounds determine has nothing left to associate.
+    slope = np.where((rest**2).sum(axis=0) > COLLINEAR * len(design), target @ rest / spread, np.nan)
+    return slope, np.sqrt(((rest - np.outer(target, slope)) ** 2).sum(axis=0) / freedom / spread), freedom

@@ -1,0 +1,166 @@
+"""Topic: the tables of a clinical paper."""
+
+import numpy as np
+import pandas as pd
+
+from voicedask.evaluation.result import Result
+from voicedask.report import charts
+from voicedask.report.parts import (
+    ALPHA,
+    MISSING,
+    Block,
+    Section,
+    Table,
+    counted,
+    interval,
+    listed,
+    number,
+    p_number,
+    percent,
+)
+
+SHOWN = 15
+
+
+def sections(result: Result) -> list[Section]:
+    if "characteristics" not in result.tables:
+        return []
+    return [
+        Section("The cohort", [_cohort_table(result), *_missing(result)]),
+        Section("Associations and coefficients", [*_associations(result), *_coefficients(result)]),
+        Section("Calibration and clinical use", _calibration(result)),
+    ]
+
+
+def _cohort_table(result: Result) -> Table:
+    def cell(row: pd.Series) -> str:
+        if row["characteristic"] == "people":
+            return f"{row['people']:,}"
+        if row["level"]:
+            return f"{row['people']:,} ({percent(row['share'])})"
+        digits = 0 if row["sd"] >= 100 else 1 if row["sd"] >= 1 else 3
+        return MISSING if np.isnan(row["mean"]) else f"{row['mean']:,.{digits}f} ({row['sd']:,.{digits}f})"
+
+    rows = []
+    for (name, level), own in result.tables["characteristics"].groupby(["characteristic", "level"], sort=False):
+        is_first = not rows or rows[-1][0] != name
+        cells = {"All" if row["group"] == "all" else f"{row['group']} ": cell(row) for _, row in own.iterrows()}
+        p = p_number(own["p_value"].iloc[0]) if is_first else ""
+        rows.append((name, {"Characteristic": f"{name}: {level}" if level else name, **cells, "p": p}))
+    visits = " at their first visit" * (result.summary["cases"] > result.summary["participants"])
+    return Table(
+        pd.DataFrame([row for _, row in rows]),
+        f"The participants{visits}: mean (SD) or count (share). Values that fewer than five people have are pooled or "
+        "not shown. The p-value is for a difference by the target.",
+    )
+
+
+def _missing(result: Result) -> list[Block]:
+    rows = result.tables["missing_data"].query("missing > 0")
+    if rows.empty:
+        return ["Nobody lacks any of these, or any feature."]
+    caption = f"Missing data, in {counted(len(rows), 'variable')}. Missing features were imputed in each training set."
+    return [
+        Table(rows.rename(columns=str.capitalize), caption, {"Share": lambda share: percent(share, 1)}, folded=True)
+    ]
+
+
+def _associations(result: Result) -> list[Block]:
+    tested = result.tables["associations"].dropna()
+    if tested.empty:
+        return []
+    top, confounds = tested.head(SHOWN), result.summary["adjusted_for"]
+    adjusted = f"Adjusted for {listed(confounds)}" if confounds else "With no confounds to adjust for"
+    per_score = result.summary["target"]["classes"] is None
+    effect = "SDs per SD of the score" if per_score else "Positive - negative, in SDs"
+    passed = int((tested["fdr"] < ALPHA).sum())
+    shown = {
+        "Feature": top["feature"],
+        "Effect": top["effect"],
+        "95% interval": [interval(bounds, 2) for bounds in top[["low", "high"]].to_numpy()],
+        "p": top["p_value"].map(p_number),
+        "FDR q": top["fdr"].map(p_number),
+        "People": top["people"],
+    }
+    return [
+        f"{adjusted}, {passed or 'none'} of {counted(len(tested), 'feature')} {'is' if passed < 2 else 'are'} "
+        "associated with the target at a false discovery rate of 5%.",
+        charts.intervals(
+            "associations",
+            f"The {len(top)} strongest associations, with 95% intervals. Being the strongest, they are overestimated.",
+            top["feature"].tolist(),
+            top["effect"],
+            top["low"],
+            top["high"],
+            xlabel=effect,
+            reference=0,
+        ),
+        Table(pd.DataFrame(shown), "The same as a table. tables/associations.csv has every feature.", folded=True),
+    ]
+
+
+def _coefficients(result: Result) -> list[Block]:
+    if "coefficients" not in result.tables:
+        return []
+    unit = "points of the score" if result.summary["target"]["classes"] is None else "log odds"
+    names = {"feature": "Feature", "coefficient": "Coefficient", "mean": "Mean", "sd": "SD"}
+    caption = (
+        f"The model fitted on everyone, in {unit} per SD of each feature. The coefficients are penalised and their "
+        "features were selected, so they have no valid intervals."
+    )
+    return [Table(result.tables["coefficients"].rename(columns=names), caption, folded=True)]
+
+
+def _calibration(result: Result) -> list[Block]:
+    if "calibration_line" not in result.tables:
+        return []
+    slope, intercept = (
+        "undefined" if np.isnan(row.estimate) else f"{number(row.estimate, 2)} ({interval([row.low, row.high], 2)})"
+        for row in result.tables["calibration_line"].itertuples()
+    )
+    blocks: list[Block] = [
+        f"The calibration slope is {slope} and the intercept {intercept}, with 95% intervals; 1 and 0 are ideal. A "
+        "slope below 1 means that the probabilities are too extreme, and a negative intercept that they are too high."
+    ]
+    if len(bins := result.tables["calibration_bins"]) > 1:
+        blocks.append(
+            charts.against_diagonal(
+                "calibration_bins",
+                "Observed share of positives against held-out probability, in bins of at least five people.",
+                {"Model": (bins["predicted"], bins["observed"])},
+                xlabel="Predicted probability",
+                ylabel="Observed share",
+                markers=True,
+            )
+        )
+    curve = result.tables["decision_curve"]
+    best = curve[["model", "everyone"]].max().max()
+    decision = charts.lines(
+        "decision_curve",
+        "Decision curve at this cohort's prevalence. The model helps at thresholds where it lies above both referring "
+        "everyone and referring nobody (the dotted line).",
+        {
+            "Refer by the model": (curve["threshold"], curve["model"]),
+            "Refer everyone": (curve["threshold"], curve["everyone"]),
+        },
+        xlabel="Threshold probability",
+        ylabel="Net benefit",
+        reference=0,
+        ylim=(-0.25 * best, 1.1 * best),
+    )
+    return [*blocks, decision]
+
+
+def methods(result: Result) -> list[str]:
+    if "characteristics" not in result.tables:
+        return []
+    confounds = result.summary["adjusted_for"]
+    sentences = [
+        "Characteristics were related to the target by Pearson's chi-square test (categories against classes) or by "
+        "rank tests. Each standardised feature was regressed on the target"
+        + f" and {listed(confounds)}" * bool(confounds)
+        + " by least squares, with Benjamini-Hochberg adjustment."
+    ]
+    if "calibration_line" in result.tables:
+        sentences.append("Calibration slope and intercept, and net benefit, were computed from held-out probabilities.")
+    return sentences

@@ -22,7 +22,7 @@ class Network:
     )
     severity: bool = option(False, "Predict four classes of the score (0-9, 10-13, 14-16, 17 and up), not two.")
     epochs: int = option(20, "The most epochs to train for.", minimum=1, maximum=100_000)
-    patience: int = option(5, "Stop after this many epochs without a lower validation loss.", minimum=1)
+    patience: int = option(3, "Stop after this many epochs without a lower validation loss.", minimum=1)
     learning_rate: float = option(1e-3, "Adam's learning rate.", minimum=1e-9)
     dropout: float = option(0.1, "Dropout on the dense layers' inputs.", minimum=0, maximum=0.9)
     sampling: Literal["balanced", "natural"] = option(

@@ -1,0 +1,13 @@
+"""Train and evaluate the graph network."""
+
+import voicedask as vd
+from voicedask.cli import main
+
+
+def run(study: vd.Study) -> "vd.Result":
+    cohort = vd.network_cohort(vd.read_cohort(study), study)
+    return vd.audit(vd.evaluate_network(cohort, study), None, cohort, study)
+
+
+if __name__ == "__main__":
+    main("gcnn", run)

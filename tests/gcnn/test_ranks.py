@@ -1,0 +1,68 @@
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import torch
+
+import voicedask as vd
+from tests.gcnn.cohorts import jobs_of, voices, write_corpus
+from voicedask.errors import InputError
+from voicedask.gcnn.checkpoints import read_checkpoint
+from voicedask.gcnn.ranks import choose_device, train_networks
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("ranks"), voices())
+
+
+@pytest.fixture(scope="module")
+def workers():
+    """One cluster for all of these tests, because each worker takes seconds to load torch."""
+    with vd.local_cluster(2) as client:
+        yield client
+
+
+def test_two_ranks_give_one_ranks_weights(workers, corpus, tmp_path):
+    (alone, other, _), (shared, *_) = (jobs_of(corpus, tmp_path / str(n), ranks=n, dropout=0) for n in (1, 2))
+    (one, _), (two,) = train_networks([alone, other]), train_networks([shared])
+    torch.testing.assert_close(*(read_checkpoint(job.checkpoint).best for job in (alone, shared)), atol=1e-4, rtol=0)
+    assert two.curve[0] == pytest.approx(one.curve[0], abs=1e-4)
+    assert sorted(scored.case for scored in two.scored) == [speaker.case for speaker in shared.test]
+
+
+def test_a_failure_on_the_ranks_comes_back_as_its_message(workers, corpus, tmp_path):
+    with pytest.raises(InputError, match="no longer finite"):
+        train_networks(jobs_of(corpus, tmp_path, ranks=2, learning_rate=1e12))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
+def test_a_gpu_that_is_not_there_is_refused(workers):
+    assert choose_device(None) == "cpu"
+    with pytest.raises(InputError, match="no worker has a GPU"):
+        choose_device("gpu")
+
+
+@pytest.mark.parametrize("victim", [pytest.param(0, marks=pytest.mark.slow), 1])
+def test_killing_a_rank_costs_only_the_work_since_the_checkpoint(workers, corpus, tmp_path, capsys, victim):
+    workers.wait_for_workers(2)
+    job = jobs_of(corpus, tmp_path, ranks=2, epochs=4, patience=4, checkpoint_seconds=0)[0]
+    processes = [psutil.Process(pid) for _, pid in sorted(workers.run(os.getpid).items())]
+    with ThreadPoolExecutor(1) as thread:
+        training = thread.submit(train_networks, [job])
+        while not job.checkpoint.exists() and not training.done():
+            time.sleep(0.01)
+        processes[victim].send_signal(signal.SIGSTOP)  # so that the run cannot end while we look
+        sockets = [link for process in processes for link in process.net_connections() if link.status == "LISTEN"]
+        before = read_checkpoint(job.checkpoint)
+        processes[victim].kill()
+        (outcome,) = training.result()
+
+    assert not before.finished
+    assert "Resuming from the last checkpoint" in capsys.readouterr().err
+    assert [step for step, *_ in outcome.curve] == [job.steps * epoch for epoch in (1, 2, 3, 4)]
+    assert len(outcome.scored) == len(job.test)
+    assert {link.laddr.ip for link in sockets} == {"127.0.0.1"}

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.gcnn.cohorts import jobs_of, voices, write_corpus
+from voicedask.errors import InputError
+from voicedask.gcnn import training
+from voicedask.gcnn.checkpoints import read_checkpoint
+from voicedask.gcnn.training import run_job
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("training"), voices())
+
+
+def trained(job, tell=lambda _: None):
+    return run_job(job, tell), read_checkpoint(job.checkpoint).best
+
+
+def assert_same(weights, others):
+    assert weights.keys() == others.keys() != set()
+    assert all(torch.equal(weights[name], others[name]) for name in weights)
+
+
+def test_a_run_resumed_within_an_epoch_equals_a_clean_one(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "CHECK_STEPS", 11)
+    clean, broken = (jobs_of(corpus, tmp_path / name, checkpoint_seconds=0)[0] for name in "ab")
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_job(broken, interrupt)
+    assert 0 < read_checkpoint(broken.checkpoint).step < broken.steps
+    told = []
+    (resumed, weights), (expected, expected_weights) = trained(broken, told.append), trained(clean)
+    assert len(told) == len(expected.curve) - 1
+    assert resumed.curve == [tuple(point) if i else list(point) for i, point in enumerate(expected.curve)]
+    assert_same(weights, expected_weights)
+
+    assert trained(broken, interrupt)[0].best_step == expected.best_step  # finished, so nothing trains
+    broken.checkpoint.write_bytes(broken.checkpoint.read_bytes()[:1000])
+    assert_same(trained(broken)[1], expected_weights)
+
+
+@pytest.mark.parametrize("setting", [1, 2])
+def test_held_out_frames_change_no_scaler_graph_or_weight(corpus, tmp_path, setting):
+    job = jobs_of(corpus, tmp_path / "a", setting=setting, augment="voice")[0]
+    recordings = voices()
+    for speaker in job.test:
+        (stored,) = speaker.stored
+        rows = speaker.read.with_positions(stored)[1]
+        recordings[stored.name][rows] = 9 * recordings[stored.name][rows, ::-1] + 5
+    changed = jobs_of(write_corpus(tmp_path, recordings), tmp_path / "b", setting=setting, augment="voice")[0]
+
+    np.testing.assert_equal(vars(changed.inputs), vars(job.inputs))
+    (outcome, weights), (changed_outcome, changed_weights) = trained(job), trained(changed)
+    assert_same(weights, changed_weights)
+    assert outcome.scored[0].clean.probabilities[1] != changed_outcome.scored[0].clean.probabilities[1]
+
+
+def test_training_stops_early_and_keeps_the_best_weights(tmp_path):
+    corpus = write_corpus(tmp_path, voices(effect=0, spread=1))
+    job = jobs_of(corpus, tmp_path, epochs=50, patience=2, pooling="none", augment="none")[0]
+    outcome, weights = trained(job)
+    steps, _, losses = zip(*outcome.curve, strict=True)
+    assert outcome.best_step == steps[np.argmin(losses)] == steps[-1] - 2 * job.steps
+    shorter = replace(job, options=replace(job.options, epochs=outcome.best_step // job.steps))
+    assert_same(weights, trained(shorter)[1])
+
+
+def test_a_loss_that_is_not_finite_is_explained(corpus, tmp_path):
+    with pytest.raises(InputError, match=r"Fold 1: the loss is no longer finite.*--learning-rate"):
+        trained(jobs_of(corpus, tmp_path, learning_rate=1e12)[0])
+
+
+def test_memory_that_runs_out_is_explained(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "Network", lambda *_: torch.empty(2**58))
+    with pytest.raises(InputError, match=r"ran out of CPU memory.*--network small"):
+        trained(jobs_of(corpus, tmp_path, network="paper")[0])

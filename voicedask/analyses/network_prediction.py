@@ -1,0 +1,94 @@
+"""A trained graph network as a saved model, and its predictions for new people."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from dask import delayed
+from upath import UPath
+
+from voicedask.analyses.network_plan import Plan, graphs_of, speakers_of
+from voicedask.arrays import FloatArray
+from voicedask.corpus.cohort import Cohort, require_frames
+from voicedask.errors import InputError, listing
+from voicedask.evaluation.result import Savable
+from voicedask.gcnn.checkpoints import read_checkpoint
+from voicedask.gcnn.export import export_onnx
+from voicedask.gcnn.inputs import Inputs
+from voicedask.gcnn.scoring import Trained, restore
+from voicedask.gcnn.speakers import FrameReader, Speaker
+from voicedask.gcnn.training import Job
+from voicedask.models.saved import SavedModel, network_model
+from voicedask.runtime.cache import publish
+from voicedask.runtime.cluster import worker_count
+from voicedask.runtime.tasks import parcel, run_tasks
+from voicedask.settings.study import Study
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A saved model with its ONNX form beside it."""
+
+    model: SavedModel
+    onnx: bytes
+
+    def save(self, folder: UPath) -> None:
+        self.model.save(folder)
+        publish(folder / "model.onnx", self.onnx)
+
+
+def saved_network(job: Job, plan: Plan, cohort: Cohort, study: Study) -> Savable:
+    """Return a finished job's best weights, with its scaler and graph."""
+    options, channels = job.options, list(cohort.stored[0].layout.channels)
+    tensors = {f"weights.{name}": x.numpy() for name, x in read_checkpoint(job.checkpoint).best.items()}
+    tensors |= {f"inputs.{name}": array for name, array in vars(job.inputs).items()}
+    details = {
+        "size": options.network,
+        "classes": list(plan.classes),
+        "bags": options.bags,
+        "normalise": options.normalise,
+        "sexes": list(plan.sexes),
+    }
+    model = network_model(cohort, study, tensors=tensors, details=details, channels=channels)
+    if not options.export:
+        return model
+    network = _trained(model, torch.device("cpu")).network
+    return Exported(model, export_onnx(network, job.inputs, channels, plan.classes, options.normalise))
+
+
+def apply_network(model: SavedModel, cohort: Cohort, study: Study) -> FloatArray:
+    """Return each case's probability of the positive class, or (case, class) with more than two classes.
+
+    It is NaN for a case without frames to score.
+    """
+    require_frames(cohort, "The graph network")
+    if (channels := list(cohort.stored[0].layout.channels)) != list(model.features):
+        raise InputError(
+            f"The network was trained on {len(model.features)} channels ({listing(model.features, 3)}), and these "
+            f"recordings have {len(channels)} ({listing(channels, 3)}). Give it frames of the same --feature-set."
+        )
+    read, cases = FrameReader(study.features.frames, model.details["normalise"]), len(cohort.cases)
+    everyone = speakers_of(cohort, np.zeros(cases, np.int64), graphs_of(cohort, tuple(model.details["sexes"])), read)
+    speakers = [speaker for speaker in everyone if speaker.stored]
+    # A task per worker, since each must be sent the weights.
+    count, sent = min(worker_count(), len(speakers)), parcel(model)
+    tasks = [delayed(_probabilities)(sent, parcel(speakers[i::count])) for i in range(count)]
+    probabilities = np.full((cases, len(model.details["classes"])), np.nan)
+    for i, found in enumerate(run_tasks(tasks, "Scoring speakers")):
+        probabilities[[speaker.case for speaker in speakers[i::count]]] = found
+    return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
+
+
+def _probabilities(model: SavedModel, speakers: Sequence[Speaker]) -> FloatArray:
+    trained = _trained(model, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    return np.array([trained.score(speaker).clean.probabilities for speaker in speakers])
+
+
+def _trained(model: SavedModel, device: torch.device) -> Trained:
+    def part(prefix: str) -> dict[str, np.ndarray]:
+        return {name.removeprefix(prefix): x for name, x in model.tensors.items() if name.startswith(prefix)}
+
+    details, weights = model.details, {name: torch.tensor(x) for name, x in part("weights.").items()}
+    network = restore(weights, details["size"], len(details["classes"]) + details["bags"], device)
+    return Trained(network, Inputs(**part("inputs.")), details["bags"])

@@ -1,0 +1,158 @@
+"""What the trained networks' outputs amount to: per frame and per person, beside chance, and under noise."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from voicedask.analyses.bootstrap import study_intervals
+from voicedask.analyses.network_attention import attention_tables
+from voicedask.analyses.network_plan import Plan
+from voicedask.analyses.performance import fold_table, prediction_table, roc_table, score_summary
+from voicedask.arrays import FloatArray, IntArray
+from voicedask.corpus.cohort import Cohort
+from voicedask.evaluation.metrics import auc, confusion_matrix, confusion_scores
+from voicedask.evaluation.result import Result
+from voicedask.evaluation.significance import corrected_t_test, permutation_p
+from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits, permuted_cases
+from voicedask.evaluation.validation import FixedPredictions, Validation, mean_over_folds
+from voicedask.gcnn.scoring import NOISE_LEVELS, Scored, Scores
+from voicedask.gcnn.training import Job, Outcome
+from voicedask.settings.evaluation import Evaluation
+from voicedask.settings.study import Study
+
+PERMUTATION_BLOCK = 200
+
+
+class Tallies(NamedTuple):
+    positive: FloatArray  # (repeat, case): the probability of any class but the first; NaN for who only trains
+    confusion: dict[str, FloatArray]  # (true class, predicted class) per "frame" and "person", averaged over repeats
+
+
+def network_scores(
+    plan: Plan, jobs: Sequence[Job], outcomes: Sequence[Outcome], cohort: Cohort, study: Study
+) -> Result:
+    """Return the scores, tables and predictions of a plan's networks."""
+    splits, options, y = plan.splits, jobs[0].options, (plan.labels > 0).astype(np.float64)
+    scored = [(i // splits.count, one) for i in range(plan.scored) for one in outcomes[i].scored]
+    clean = _tally([(repeat, one.case, one.clean) for repeat, one in scored], plan.labels, splits)
+    validation = Validation(clean.positive, auc(y, clean.positive, groups=splits.folds), auc(y, clean.positive))
+    network: dict[str, Any] = {
+        "setting": options.setting,
+        "size": options.network,
+        "device": options.device,
+        "parameters": outcomes[plan.saved].parameters,
+        "nodes": len(jobs[plan.saved].inputs.kept),
+        "classes": plan.classes,
+        "folds": splits.count,
+        "chance": 1 / len(plan.classes),
+        "unfinished": sum(_still_learning(job, outcome) for job, outcome in zip(jobs, outcomes, strict=True)),
+        "networks": len(jobs),
+        **{unit: _summary(matrix) for unit, matrix in clean.confusion.items()},
+    }
+    summary = score_summary(validation) | {"network": network}
+    summary["scored_participants"] = len(np.unique(splits.person[splits.folds[0] != ALWAYS_TRAINS]))
+    if options.setting == 1:
+        shuffled = plan.networks[-1].labels
+        control = _tally([(0, one.case, one.clean) for one in outcomes[-1].scored], shuffled, splits)
+        network["control"] = {unit: _summary(matrix) for unit, matrix in control.confusion.items()}
+    else:
+        summary |= _inference(y, validation, splits, study.evaluation)
+
+    tables = {
+        "folds": fold_table(y, splits, validation, regression=False),
+        "roc": roc_table(y, clean.positive),
+        "network_classes": class_table(clean.confusion, plan.classes),
+        "learning_curves": _learning_curves(jobs, outcomes),
+        "noise": _noise_curve(scored, plan),
+    }
+    predictions = prediction_table(cohort.cases.assign(label=y), splits, clean.positive)
+    if options.severity:
+        in_order = sorted(scored, key=lambda pair: (pair[0], pair[1].case))
+        predictions["severity"] = [plan.classes[plan.labels[one.case]] for _, one in in_order]
+        predictions[[f"probability {name}" for name in plan.classes]] = [one.clean.probabilities for _, one in in_order]
+    result = Result(summary, tables, {"predictions": predictions})
+    if options.bags:
+        result |= attention_tables([one for repeat, one in scored if repeat == 0], plan, cohort)
+    return result
+
+
+def class_table(confusion: dict[str, FloatArray], classes: Sequence[str]) -> pd.DataFrame:
+    """Return each class's precision, recall and F1 per unit, beside what guessing at the same rates would score."""
+    tables = []
+    for unit, matrix in confusion.items():
+        guessed = np.outer(matrix.sum(axis=1), matrix.sum(axis=0))
+        columns = {
+            f"{name}{suffix}": getattr(confusion_scores(counts), name)
+            for name in ("precision", "recall", "f1")
+            for suffix, counts in (("", matrix), ("_chance", guessed))
+        }
+        tables.append(pd.DataFrame({"per": unit, "class": classes, "count": matrix.sum(axis=1), **columns}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _tally(scores: Sequence[tuple[int, int, Scores]], labels: IntArray, splits: Splits) -> Tallies:
+    """Gather (repeat, case, scores) of the held-out speakers."""
+    repeats, cases, found = (list(column) for column in zip(*scores, strict=True))
+    probabilities = np.array([one.probabilities for one in found])
+    classes = probabilities.shape[1]
+    positive = np.full(splits.folds.shape, np.nan)
+    positive[repeats, cases] = probabilities[:, 1:].sum(axis=1)
+    frames = np.eye(classes)[labels[cases]].T @ np.array([one.frames for one in found])
+    people = confusion_matrix(labels[cases], probabilities.argmax(axis=1), classes)
+    return Tallies(positive, {"frame": frames / splits.repeats, "person": people / splits.repeats})
+
+
+def _summary(matrix: FloatArray) -> dict[str, Any]:
+    scores = confusion_scores(matrix)._asdict()
+    return {"confusion": matrix.tolist()} | {name: np.asarray(value).tolist() for name, value in scores.items()}
+
+
+def _inference(y: FloatArray, validation: Validation, splits: Splits, options: Evaluation) -> dict[str, Any]:
+    """Test the AUC, and give its interval, without the thousands of trainings that refitting would take.
+
+    Permuting labels against fixed predictions is exact for an official split. Between folds, which train on each
+    other's labels, it is too lenient, so the corrected t test must agree: p is the larger of the two.
+    """
+    refitted = options.interval == "refitted" and not options.holdout
+    fixed = FixedPredictions(validation.predictions[0], regression=False)
+    found = study_intervals(
+        fixed, y[:, None], y, splits, validation.predictions, replace(options, resamples=0) if refitted else options
+    )
+    if not options.permutations:
+        return found
+    null = []
+    for start in range(0, options.permutations, PERMUTATION_BLOCK):
+        block = range(start, min(start + PERMUTATION_BLOCK, options.permutations))
+        moved = y[permuted_cases(splits.person, splits.within_fixed_folds(), options.seed, block)]
+        null.append(mean_over_folds(auc(moved[:, None], validation.predictions, groups=splits.folds)))
+    t_test = corrected_t_test(validation.fold_scores - 0.5, splits.test_to_train)
+    return found | {"p_value": float(np.fmax(permutation_p(validation.mean, np.concatenate(null)), t_test.p_value))}
+
+
+def _still_learning(job: Job, outcome: Outcome) -> bool:
+    """Say whether training ran out of epochs while the validation loss was at its lowest."""
+    return outcome.best_step == job.options.epochs * job.steps
+
+
+def _learning_curves(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    rows = [
+        (job.name, step / job.steps, training, validation, step == outcome.best_step)
+        for job, outcome in zip(jobs, outcomes, strict=True)
+        for step, training, validation in outcome.curve
+    ]
+    return pd.DataFrame(rows, columns=["network", "epoch", "training_loss", "validation_loss", "kept"])
+
+
+def _noise_curve(scored: Sequence[tuple[int, Scored]], plan: Plan) -> pd.DataFrame:
+    rows = []
+    for i, level in enumerate(NOISE_LEVELS):
+        noisy = _tally([(repeat, one.case, one.noisy[i]) for repeat, one in scored], plan.labels, plan.splits)
+        accuracies = {
+            f"{unit}_balanced_accuracy": confusion_scores(matrix).balanced_accuracy
+            for unit, matrix in noisy.confusion.items()
+        }
+        rows.append({"noise": level, "auc": float(auc(plan.labels > 0, noisy.positive).mean()), **accuracies})
+    return pd.DataFrame(rows)

@@ -10,6 +10,7 @@ def run(study: vd.Study) -> "vd.Result":
     result = vd.compare_with_chance(table, cohort, study)
     if "recurrence" in table.families:
         result |= vd.recurrence_examples(cohort, study)
+    result = vd.clinical_tables(result, table, cohort, study)
     return vd.audit(result, table, cohort, study)
 
 

@@ -235,6 +235,18 @@ def test_an_estimator_gets_one_repeat_and_the_corrected_t_unless_more_is_asked(a
     assert asked.summary["p_value"] == 0.25 and "p cannot fall below" in asked.warnings[-1]
 
 
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_the_saved_model_is_the_fit_on_everyone(analyse, task):
+    people = simulate_table(60, 20, effect=0.8)
+    people.loc[::7, "feature_01"] = np.nan
+    result, X, y = analyse(people, task=task, permutations=0, resamples=0)
+    if task == "regression":
+        expected = ridge_search(np.arange(60)).fit(X, y).predict(X)
+    else:
+        expected = logistic_pipeline().fit(X, y).predict_proba(X)[:, 1]
+    np.testing.assert_allclose(result.model.predict(people), expected, atol=1e-7)
+
+
 def test_vocal_fold_paralysis_gives_the_reference_figures(command, shared_data, tmp_path):
     source = shared_data / "vfp_egemaps" / "egemaps_vector_both.csv"
     options = ["--id", "sid", "--target", "target", "--repeats", "1", "--resamples", "50"]

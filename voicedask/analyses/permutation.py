@@ -18,7 +18,7 @@ from voicedask.evaluation.result import Result, describe
 from voicedask.evaluation.significance import corrected_t_test, permutation_p
 from voicedask.evaluation.splits import Splits, checked_labels, split_people
 from voicedask.evaluation.validation import FixedPredictions, Model, Validation, cross_validate
-from voicedask.models.choice import TunedModel, study_model
+from voicedask.models.choice import TunedModel, fit_on_everyone, study_model
 from voicedask.models.linear import LinearModel
 from voicedask.settings.evaluation import Evaluation
 from voicedask.settings.study import Study, configure
@@ -63,7 +63,7 @@ def permutation_test(
         raise InputError(f"X must have a row per case and a column per feature, and has shape {values.shape}.")
     labels = checked_labels(y, len(values))
     splits, model = split_people(labels, participants, options.folds, options.repeats, options.seed), LinearModel()
-    require_a_varying_feature(values)
+    _require_a_varying_feature(values)
     observed = cross_validate(model, values, labels, splits)
     null = permutation_null(model, [values], labels, splits, options.permutations, options.seed)[:, 0]
     p_value = permutation_p(observed.mean, null)
@@ -73,15 +73,16 @@ def permutation_test(
 def compare_with_chance(table: "FeatureTable", cohort: "Cohort", study: Study, estimator: Any = None) -> Result:
     """Cross-validate the study's model, test it, give its interval, rank the features, and fit it on everyone.
 
-    `estimator` is any scikit-learn classifier, in place of `--classifier` and with a tuned classifier's defaults.
+    `estimator` is any scikit-learn classifier, or a pair of one and its parameter grid. It takes the place of
+    `--classifier`, with a tuned classifier's defaults.
     """
     if estimator is not None:
         if study.evaluation.regression:
             raise InputError("An estimator must be a classifier. Leave it out with task='regression'.")
-        study = study.with_options(**study.evaluation.default_effort(tuned=True) | dict(study.given))
+        study = study.with_options(None, **study.evaluation.default_effort(tuned=True) | dict(study.given))
     options, model, splits = study.evaluation, study_model(study, estimator), study_splits(cohort, study)
     X, y = table.values.to_numpy(np.float64), np.asarray(cohort.y, np.float64)
-    require_a_varying_feature(X)
+    _require_a_varying_feature(X)
     validation = cross_validate(model, X, y, splits)
     predictions = validation.predictions
     # An official split's model never sees the people it is scored on, so its tests need only move their labels.
@@ -96,11 +97,12 @@ def compare_with_chance(table: "FeatureTable", cohort: "Cohort", study: Study, e
             summary,
             {"ranking": rank_features(table.values, y, splits.person)},
             notes=_notes(X, splits, validation),
+            model=fit_on_everyone(model, table.values, splits.person, cohort, study),
         )
     )
 
 
-def require_a_varying_feature(X: FloatArray) -> None:
+def _require_a_varying_feature(X: FloatArray) -> None:
     finite = np.where(np.isfinite(X), X, np.nan)
     if not (np.fmax.reduce(finite, axis=0) > np.fmin.reduce(finite, axis=0)).any():
         raise InputError(
@@ -136,7 +138,7 @@ def _design(model: LinearModel | TunedModel, splits: Splits, options: Evaluation
     if isinstance(model, LinearModel):
         fitted = {"model": "ridge" if model.regression else "logistic", "selected": min(model.select, features)}
     else:
-        fitted = {"model": model.classifier if isinstance(model.classifier, str) else type(model.classifier).__name__}
+        fitted = {"model": model.name}
     scheme = "holdout" if options.holdout else "leave-out" if options.leave_out else "cross-validation"
     return {
         "task": options.task,

@@ -94,7 +94,7 @@ def refitted_intervals(
     Each resample of people is cross-validated twice, on different splits. What the two scores share is the variance
     from sampling people; what they do not is the variance from splitting, which the repeats divide.
     """
-    values, labels = np.asarray(X, np.float64), np.asarray(y, np.float64)
+    values, labels = np.ascontiguousarray(X, np.float64), np.ascontiguousarray(y, np.float64)
     blocks = splits.resampling_blocks(model.regression)
     job = partial(_refitted_scores, metrics, model, values, labels, splits, blocks, seed)
     seconds = model.seconds(values, labels, splits.person) * 2 * splits.count

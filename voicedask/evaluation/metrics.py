@@ -86,7 +86,7 @@ def _batch(y: ArrayLike, predictions: ArrayLike, weights: ArrayLike | None, grou
     return _Batch(y_rows, predicted, weight, group, count, (*leading,) if groups is None else (*leading, count))
 
 
-def _ratio(numerator: FloatArray, denominator: FloatArray) -> FloatArray:
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> FloatArray:
     return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
 
 

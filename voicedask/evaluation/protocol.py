@@ -21,9 +21,11 @@ FEWEST = 2  # People of each class that a training set needs.
 def study_splits(cohort: "Cohort", study: Study) -> Splits:
     """Return the splits of `cohort.cases`, which every analysis of one study shares."""
     options, y = study.evaluation, np.asarray(cohort.y, np.float64)
-    participants, classes = cohort.cases["participant"].to_numpy(str), cohort.target.classes
+    participants = cohort.cases["participant"].to_numpy(str)
+    classes = cohort.target.classes if cohort.target else None
     if not (options.holdout or options.leave_out):
         return split_people(y, participants, options.folds, options.repeats, options.seed, options.regression, classes)
+    names: tuple[str, ...]
     if options.holdout:
         folds, names = _official_split(cohort.cases["split"], options.holdout), (options.holdout,)
     else:

@@ -1,10 +1,13 @@
 """Cross-validations repeated on permuted labels or resampled people, as blocks of replicates across workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 
 import numpy as np
 from dask import delayed
+from dask.tokenize import tokenize
 from numpy.typing import ArrayLike
 
 from voicedask.arrays import FloatArray, IntArray
@@ -13,7 +16,19 @@ from voicedask.evaluation.validation import Model, headline_metric, mean_over_fo
 from voicedask.runtime.tasks import replicate_blocks, run_tasks, say
 
 BATCH_VALUES = 50_000  # Predictions held at once: enough to hide Python's overhead, few enough to stay in cache.
-LONG_SECONDS = 60
+LONG_RUN, SLOW_REPLICATE = 60, 0.01  # Seconds. Either earns an estimate of the time; a tuned model is always slow.
+
+_finished: ContextVar[dict[str, FloatArray]] = ContextVar("finished replicates")
+
+
+@contextmanager
+def sharing_replicates() -> Iterator[None]:
+    """Within this block, replicates that several analyses ask for are computed once."""
+    token = _finished.set({})
+    try:
+        yield
+    finally:
+        _finished.reset(token)
 
 
 def _run_block(job: Callable[[range], FloatArray], block: range, batch: int) -> FloatArray:
@@ -24,12 +39,17 @@ def run_replicates(
     job: Callable[[range], FloatArray], count: int, label: str, seconds_each: float, values_each: int
 ) -> FloatArray:
     """Return `job(range(count))`, a row per replicate, computed in blocks. A long run is announced first."""
-    if count * seconds_each > LONG_SECONDS:
-        say(f"{label}: {count:,} replicates will take about {count * seconds_each / 60:,.0f} min of one core.")
+    finished, key = _finished.get({}), tokenize(job, count)
+    if key in finished:
+        return finished[key]
+    if (seconds := count * seconds_each) > LONG_RUN or seconds_each > SLOW_REPLICATE:
+        estimate = f"{seconds / 60:,.0f} min" if seconds > 100 else f"{max(seconds, 1):.0f} s"
+        say(f"{label}: {count:,} replicates will take roughly {estimate} of one core.")
     shared = delayed(job, traverse=False)  # One copy of the data in the graph, not one per block.
     batch = max(1, BATCH_VALUES // values_each)
     blocks = [delayed(_run_block)(shared, block, batch) for block in replicate_blocks(count, seconds_each)]
-    return np.concatenate(run_tasks(blocks, label))
+    finished[key] = np.concatenate(run_tasks(blocks, label))
+    return finished[key]
 
 
 def relabelled_predictions(model: Model, X: FloatArray, y: FloatArray, splits: Splits, donors: IntArray) -> FloatArray:
@@ -73,9 +93,13 @@ def permutation_null(
     All `tables` (case, feature) see the same permutations, so `null.max(axis=1)` is the null of the best of them.
     With `blocks` (person,), codes from 0, labels move only within a block. They never leave a site or official split.
     """
-    values, labels = [np.asarray(X, np.float64) for X in tables], np.asarray(y, np.float64)
     if not permutations:
-        return np.empty((0, len(values)))
-    job = partial(_permuted_scores, model, values, labels, splits, splits.within_fixed_folds(blocks), seed)
-    seconds = sum(model.seconds(X, labels, splits.person) for X in values) * splits.repeats * splits.count
-    return run_replicates(job, permutations, label, seconds, splits.folds.size)
+        return np.empty((0, len(tables)))
+    values, labels = [np.ascontiguousarray(X, np.float64) for X in tables], np.ascontiguousarray(y, np.float64)
+    draws = (labels, splits, splits.within_fixed_folds(blocks), seed)
+    finished, keys = _finished.get({}), [tokenize(model, X, draws, permutations) for X in values]
+    if due := {key: X for key, X in zip(keys, values, strict=True) if key not in finished}:
+        job = partial(_permuted_scores, model, list(due.values()), *draws)
+        seconds = sum(model.seconds(X, labels, splits.person) for X in due.values()) * splits.repeats * splits.count
+        finished.update(zip(due, run_replicates(job, permutations, label, seconds, splits.folds.size).T, strict=True))
+    return np.stack([finished[key] for key in keys], axis=1)

@@ -1,4 +1,7 @@
-"""The model that a study asks for, and its fit on everyone."""
+"""The model that a study asks for, and its fit on everyone.
+
+The search is imported where it is used: scikit-learn and dask-ml take seconds to load, and the default needs neither.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,11 +11,11 @@ import pandas as pd
 
 from voicedask.arrays import FloatArray, IntArray
 from voicedask.models.linear import LinearModel
+from voicedask.models.saved import SavedModel, estimator_model, linear_model
 from voicedask.settings.study import Study
 
 if TYPE_CHECKING:
     from voicedask.corpus.cohort import Cohort
-    from voicedask.models.saved import SavedModel
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,11 @@ class TunedModel:
     classifier: Any
     seed: int
     regression: bool = False
+
+    @property
+    def name(self) -> str:
+        estimator = self.classifier[0] if isinstance(self.classifier, tuple) else self.classifier
+        return estimator if isinstance(estimator, str) else type(estimator).__name__
 
     def out_of_fold(
         self, X: FloatArray, y: FloatArray, folds: IntArray, weights: FloatArray, person: IntArray
@@ -54,10 +62,8 @@ def study_model(study: Study, estimator: Any = None) -> LinearModel | TunedModel
 
 def fit_on_everyone(
     model: LinearModel | TunedModel, values: pd.DataFrame, person: IntArray, cohort: "Cohort", study: Study
-) -> "SavedModel":
+) -> SavedModel:
     """Return `model` fitted on all of `values` (case, feature), in the form that `predict` applies to new people."""
-    from voicedask.models.saved import estimator_model, linear_model
-
     X, y = values.to_numpy(np.float64), np.asarray(cohort.y, np.float64)
     if isinstance(model, TunedModel):
         from voicedask.models.search import fit_search

@@ -96,8 +96,8 @@ class LinearModel:
     ) -> FloatArray:
         """Return probabilities or scores, shape (run, case); see `evaluation.validation.Model`."""
         # One memory layout, so that the kernel is compiled once.
-        y, weights = (np.require(values, np.float64, "CW") for values in (y, weights))
-        folds, person = (np.require(values, np.int64, "CW") for values in (folds, person))
+        y, weights = (np.require(values, np.float64, ["C", "W"]) for values in (y, weights))
+        folds, person = (np.require(values, np.int64, ["C", "W"]) for values in (folds, person))
         out = np.full(y.shape, np.nan)
         _out_of_fold(centre(X)[0], y, folds, weights, person, int(folds.max()) + 1, *self._settings(X), out)
         return out

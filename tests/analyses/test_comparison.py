@@ -111,6 +111,23 @@ def test_a_faulty_table_is_named(ordered, command, tmp_path, capsys, table, mess
     assert message in capsys.readouterr().err
 
 
+def test_a_table_of_features_is_compared_with_another(ordered, command, tmp_path):
+    people = ordered[2]
+    source = outside_table(people, tmp_path / "source.csv")
+    people[["id"]].assign(noise=np.random.default_rng(1).random(len(people))).to_csv(tmp_path / "b.csv", index=False)
+    options = "--target", "PHQ8_Score", "--cutoff", 10, "--table", f"b={tmp_path / 'b.csv'}"
+    assert command("compare", source, "--out", tmp_path, *options, *QUICK) == 0
+    result, families = outputs(tmp_path)
+    assert list(families.index) == ["table", "b"] and result.summary["comparison"]["best"] == "table"
+    assert not {"radius", "time_order"} & set(result.tables)
+
+
+@pytest.mark.parametrize("families", ["recurrence+", "recurence"])
+def test_a_mistyped_family_is_refused(ordered, command, capsys, families):
+    assert command("compare", ordered[0], "--out", ordered[1], "--families", families) == 2
+    assert f"'{families}'" in capsys.readouterr().err
+
+
 def test_a_family_that_never_varies_is_named_and_not_counted(ordered, command, tmp_path):
     source, out, people = ordered
     people[["id"]].assign(level=0.5).to_csv(tmp_path / "flat.csv", index=False)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from voicedask.analyses.bootstrap import study_intervals
 from voicedask.analyses.differences import holm, paired_differences
-from voicedask.analyses.permutation import compare_with_chance, require_a_varying_feature
+from voicedask.analyses.permutation import compare_with_chance
 from voicedask.arrays import FloatArray
 from voicedask.corpus.cohort import Cohort
+from voicedask.errors import InputError
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.result import Result, describe
@@ -31,9 +32,10 @@ def compare_families(table: FeatureTable, cohort: Cohort, study: Study) -> Resul
     """
     options, model, splits = study.evaluation, study_model(study), study_splits(cohort, study)
     y, score = np.asarray(cohort.y, np.float64), "ccc" if options.regression else "auc"
-    require_a_varying_feature(table.values.to_numpy(np.float64))
     asked = {name: table.of(name) for name in compared_families(cohort, study)}
     tables = {name: values.to_numpy(np.float64) for name, values in asked.items() if (values.nunique() > 1).any()}
+    if not tables:
+        raise InputError("No family has a feature that differs between participants. Check --families and --frames.")
     scored = {name: cross_validate(model, X, y, splits) for name, X in tables.items()}
     intervals = {
         name: study_intervals(model, tables[name], y, splits, scored[name].predictions, options) for name in tables
@@ -73,6 +75,8 @@ def compare_families(table: FeatureTable, cohort: Cohort, study: Study) -> Resul
         found.summary |= {"p_value": best["p_corrected"], "test": test}
     if len(null):
         found.arrays["null"] = null.max(axis=1)
+    if 0 < len(null) < 20:
+        found.warnings.append(f"With only {len(null)} permutations, p cannot fall below 0.05. Raise --permutations.")
     return _headline(best["family"], table, cohort, study) | describe(cohort, study) | found
 
 

@@ -19,6 +19,8 @@ def compared_families(cohort: Cohort, study: Study) -> list[str]:
     unions = study.features.families if cohort.ready is None or "families" in study.given else (TABLE,)
     entries: dict[frozenset[str], str] = {}
     for names in (family_names([union]) for union in (*unions, *study.comparison.files)):
+        if "" in names:
+            raise InputError(f"--families takes a family on each side of a +, not {'+'.join(names)!r}.")
         entries.setdefault(frozenset(names), "+".join(names))
     return list(entries.values())
 

@@ -61,10 +61,10 @@ def sections(result: Result) -> list[Section]:
     score = result.summary["comparison"]["score"]
     blocks = _families(result, score) + _differences(result, score.upper())
     if result.summary["pipeline"] == "compare" and len(result.tables["families"]) > 1:
-        blocks.insert(
-            0,
-            f"The sections from Performance on are about the highest-scoring family, {result.summary['comparison']['best']}. "
-            "Its p-value allows for that choice; its score and interval do not.",
+        best = result.summary["comparison"]["best"]
+        blocks.append(
+            f"The sections from Performance on are about the family that scored highest, {best}. "
+            "Its p-value allows for that choice; its score and interval do not."
         )
     found = [Section("Feature families", blocks)]
     if "radius" in result.tables:

@@ -46,7 +46,9 @@ def result(folder):
 
 def test_the_page_opens_with_the_verdict_and_states_the_real_settings(folder, result):
     text = text_of(folder)
-    assert text.index(f"above chance: AUC {result.summary['auc_mean']:.2f}, p = 0.010") < text.index("Who was included")
+    assert text.index(f"above chance: mean AUC {result.summary['auc_mean']:.2f}, p = 0.010") < text.index(
+        "Who was included"
+    )
     assert "60 people in the recordings or labels" in text and "57 people included" in text
     assert "4-fold cross-validation over participants, repeated 2 times (seed 7)" in text
     assert "99 permutations" in text and "40 bootstrap resamples" in text
@@ -94,7 +96,9 @@ def test_a_notebook_shows_tables_and_figures_without_restyling_itself(result):
     fragment = result._repr_html_()
     assert "<table>" in fragment and "<img" in fragment and "<html" not in fragment
     styles = re.sub(r"/\*.*?\*/|@media [^{]+\{", "", re.search("<style>(.*)</style>", fragment, re.S)[1])
-    selectors = [one.strip() for group in re.findall(r"([^{}]+)\{", styles) for one in group.split(",")]
+    selectors = [
+        one.strip() for group in re.findall(r"([^{}]+)\{", styles) for one in re.sub(r"\(.*?\)", "", group).split(",")
+    ]
     assert all(selector.startswith(".voicedask") for selector in selectors)
 
 

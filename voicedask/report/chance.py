@@ -51,7 +51,7 @@ def verdict(result: Result) -> list[str]:
         return []
     summary = result.summary
     score, p = _score(summary), summary.get("p_value")
-    figure = f"{score.upper()} {number(summary[f'{score}_mean'], 2)}"
+    figure = f"{'mean ' * (summary['folds'] > 1)}{score.upper()} {number(summary[f'{score}_mean'], 2)}"
     opening = f"The {summary['comparison']['best']} features" if "comparison" in summary else "Speech features"
     if p is None:
         headline = f"{opening} reach {figure} for {outcome(result)}. That was not tested against chance."
@@ -60,6 +60,8 @@ def verdict(result: Result) -> list[str]:
     else:
         headline = f"No evidence that speech features predict {outcome(result)}: {figure}, {p_phrase(p)}."
     sentences = [headline, _pooled_sentence(summary)]
+    if p is not None and p >= ALPHA:
+        sentences.append("That does not show that there is no effect: a weak one can go unseen in a sample this size.")
     if score == "ccc":
         sentences.append(
             f"Predictions miss by {number(summary['mae'], 2)} points on average, against "
@@ -67,8 +69,6 @@ def verdict(result: Result) -> list[str]:
         )
     if change := summary.get("change"):
         sentences.append(_change_sentence(change))
-    if p is not None and p >= ALPHA:
-        sentences.append("That does not show that there is no effect: a weak one can go unseen in a sample this size.")
     return sentences
 
 
@@ -113,18 +113,23 @@ def sections(result: Result) -> list[Section]:
     blocks: list[Block] = [roc_figure(result) if score == "auc" else _agreement_figure(result)]
     if "null" in result.arrays:
         blocks.append(_null_figure(result))
-    blocks += [_interval_figure(result), *_folds(result)]
-    low = (summary.get(f"{score}_interval") or [None])[0]
-    p = summary.get("p_value")
-    if low is not None and p is not None and (low > _chance(score)) != (p < ALPHA):
-        blocks.append(
-            Caution(
-                "The interval and the p-value disagree about chance. They answer different questions: the test decides "
-                "whether there is an effect, and the interval says how well its size is known."
-            )
-        )
+    blocks += [reading_note(result, score), _interval_figure(result), *_folds(result)]
     blocks.append(_decision_table(result) if score == "auc" else _error_table(summary))
     return [Section("Performance against chance", blocks)]
+
+
+def reading_note(result: Result, score: str = "auc") -> str | Caution:
+    """Say which figure the test and the interval belong to; as a caution where they disagree about chance."""
+    bounds, p = result.summary.get(f"{score}_interval"), result.summary.get("p_value")
+    if bounds and p is not None and (bounds[0] > _chance(score)) != (p < ALPHA):
+        return Caution(
+            "The interval and the p-value disagree about chance. They answer different questions: the test decides "
+            "whether there is an effect, and the interval says how well its size is known."
+        )
+    return (
+        f"The mean {score.upper()} averages the folds' own scores, and is what a test uses. The pooled {score.upper()} "
+        "scores all held-out predictions together, and is what an interval belongs to."
+    )
 
 
 def _chance(score: str) -> float:

@@ -77,13 +77,11 @@ def histogram(
         finite = np.ma.masked_invalid(np.asarray(values, float)).compressed()
         counts, edges = np.histogram(finite, bins=int(np.clip(np.sqrt(len(finite)), 5, 40)))
         axes.stairs(counts, edges, fill=True, color=PALE if marks else BLUE, linestyle="-")
-        for i, (label, value) in enumerate((marks or {}).items()):
-            axes.axvline(value, color=PALETTE[i], linestyle=DASHES[i], label=label)
+        for label, value in (marks or {}).items():
+            axes.axvline(value, color=BLUE)
+            axes.annotate(label, (value, 1.02), xycoords=axes.get_xaxis_transform(), ha="center", color=BLUE)
         axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         axes.set(xlabel=xlabel, ylabel=ylabel)
-        if marks:
-            axes.set_ylim(top=1.25 * max(counts.max(), 1))
-            axes.legend(loc="upper left")
 
     return Figure(name, caption, draw)
 

@@ -26,7 +26,7 @@ KEY_FIGURES = {
     "auc_pooled": ("AUC, pooled", number),
     "auc_interval": ("Its 95% interval", lambda bounds: "\N{EN DASH}".join(number(bound, 2) for bound in bounds)),
     "mae": ("Mean absolute error", lambda value: number(value, 2)),
-    "ccc": ("Concordance (CCC)", number),
+    "ccc": ("CCC, pooled", number),
     "p_value": ("p against chance", p_number),
     "p_value_matched": ("p, matched people", p_number),
     "participants": ("People", "{:,}".format),
@@ -135,5 +135,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"rows": _rows, "runs": _runs}
-    environment.tests["figures"] = lambda cells: all(re.match(r"[<+\-–\d]", cell) for cell in cells)  # noqa: RUF001
+    environment.tests["figures"] = lambda cells: all(re.match(r"[<+\-–\d]|$", cell) for cell in cells)  # noqa: RUF001
     return environment

@@ -25,8 +25,9 @@ test-slow: .venv/.installed-test
 test-services: .venv/.installed-test
 	bash tests/services/run
 
-docs: .venv/.installed
+docs: .venv/.installed-test
 	$(BIN)/python docs/make_options.py > docs/options.md
+	$(BIN)/python -m pipelines.ingest --cluster kubernetes --dry-run | sed -n '/^apiVersion/,$$p' > deploy/kubernetes/cluster.yaml
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,7 @@
 """A stored recording as features see it: the frames that --frames selects, with NaN for all others."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Speech:
     text: str | None  # the participant's own words, a line per turn, with any markup
     recording: Recording
     fingerprint: str
+    quality: Mapping[str, float] = field(default_factory=dict)
 
 
 def read_speech(stored: Stored, frames: str = "participant", start: int = 0, stop: int | None = None) -> Speech:
@@ -43,7 +45,16 @@ def read_speech(stored: Stored, frames: str = "participant", start: int = 0, sto
         for channel in layout.voiced_only:
             values[:, layout.channels.index(channel)] *= unless_unvoiced
     return Speech(
-        values, selected, in_turns, voiced, layout.channels, layout.rate, text, stored.recording, stored.fingerprint
+        values,
+        selected,
+        in_turns,
+        voiced,
+        layout.channels,
+        layout.rate,
+        text,
+        stored.recording,
+        stored.fingerprint,
+        stored.quality,
     )
 
 

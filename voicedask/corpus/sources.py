@@ -29,7 +29,7 @@ from voicedask.runtime.lock import exclusive
 from voicedask.runtime.tasks import batches, parcel, run_tasks, say
 from voicedask.settings.simulation import Simulation
 from voicedask.settings.study import PIPELINES, Study
-from voicedask.simulation.interviews import MARKER, Job, simulate_interviews
+from voicedask.simulation.interviews import MARKER, Job, run_in_turn, simulate_interviews
 
 LARGEST_MANIFEST = 64 << 20  # bytes; a larger table is not read twice to find that it holds features
 
@@ -77,14 +77,9 @@ def write_simulated(folder: UPath, settings: Simulation, seed: int = 42) -> pd.D
 
     def on_workers(jobs: list[Job]) -> None:
         grouped = batches(jobs, [6000 * settings.minutes] * len(jobs))
-        run_tasks([delayed(_call_all)(parcel(batch)) for batch in grouped], "Simulating interviews")
+        run_tasks([delayed(run_in_turn)(parcel(batch)) for batch in grouped], "Simulating interviews")
 
     return simulate_interviews(folder, settings, seed, on_workers)
-
-
-def _call_all(jobs: list[Job]) -> None:
-    for job in jobs:
-        job()
 
 
 def _corpus(location: UPath, study: Study) -> Source:

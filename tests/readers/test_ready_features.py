@@ -56,3 +56,11 @@ def test_faults_are_named(tmp_path, text, message):
     (tmp_path / "features.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_ready_features(str(tmp_path / "features.csv"), Labels())
+
+
+def test_an_opensmile_summary_that_was_appended_to_twice(tmp_path):
+    rows = "'audio/p1.wav';0.000000;1.5e+00;3.0\n'audio/p2.wav';0.000000;2.5e+00;4.0\n"
+    (tmp_path / "smile.csv").write_text("name;frameTime;F0_amean;duration\n" + rows * 2)
+    recordings, values, _ = read_ready_features(str(tmp_path / "smile.csv"), Labels(labels=("labels.csv",)))
+    assert list(recordings["participant"]) == ["p1", "p2"]
+    assert values.to_dict("list") == {"F0_amean": [1.5, 2.5]}

@@ -34,7 +34,7 @@ def characteristics(people: pd.DataFrame, y: FloatArray, classes: tuple[str, str
                 counts = {"people": count, "share": count / max(1, levels[own].count()), "p_value": p}
                 rows.append({"characteristic": name, "level": level, "group": group} | counts)
     columns = ["characteristic", "level", "group", "people", "share", "mean", "sd", "p_value"]
-    return pd.DataFrame(rows, columns=columns).fillna({"level": ""})
+    return pd.DataFrame(rows, columns=columns).astype({"level": str}).fillna({"level": ""})
 
 
 def _common_levels(values: pd.Series) -> pd.Series:

@@ -12,6 +12,7 @@ from voicedask.errors import listing
 from voicedask.evaluation.splits import Splits
 from voicedask.evaluation.validation import cross_validate
 from voicedask.models.linear import LinearModel
+from voicedask.readers.covariates import DURATION_NAMES
 from voicedask.readers.demographics import find_covariate
 from voicedask.readers.tables import find_column
 
@@ -23,7 +24,7 @@ ALPHA = 0.05
 FIXED_ALPHA = 0.01
 # What a reader calls each circumstance, and the columns that may hold it.
 CIRCUMSTANCES = {
-    "recording length": ("duration_s", "duration", "recording_length"),
+    "recording length": DURATION_NAMES,
     "length of speech": ("speech_s",),
     "voiced share": ("voiced_share",),
     "length of turns between gaps": ("turn_s",),

@@ -8,6 +8,7 @@ from voicedask.readers.demographics import DEMOGRAPHICS, read_covariate
 from voicedask.readers.tables import column_key, find_column, is_missing
 
 SEVERAL = "several"  # the value of a text column that varies within a case
+DURATION_NAMES = ("duration_s", "duration", "duration_sec", "duration_seconds", "recording_length", "length")
 _NOT_COVARIATES = {"participant", "recording", "path", "text", "transcript", "split"}
 _DAIC_GENDER = {"0": "female", "1": "male"}
 

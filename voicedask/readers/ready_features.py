@@ -8,6 +8,7 @@ import pandas as pd
 from upath import UPath
 
 from voicedask.errors import InputError
+from voicedask.readers.covariates import DURATION_NAMES
 from voicedask.readers.demographics import demographic_name
 from voicedask.readers.files import File
 from voicedask.readers.questionnaires import QUESTIONNAIRES, is_questionnaire_column, item_columns
@@ -35,7 +36,7 @@ _BOOKKEEPING = {
     *("label", "labels", "target", "class", "group", "status", "diagnosis", "outcome", "condition", "severity"),
     *("depressed", "depression", "anxious", "anxiety", "split", "fold", "visit", "session", "task", "device"),
     *("segment", "frametime", "frameindex", "start", "end", "date", "timestamp", "redcaprepeatinstance"),
-    *("duration", "durations", "recordinglength", "samplerate"),
+    *map(column_key, (*DURATION_NAMES, "sample_rate")),
 }
 _FEWEST_ROWS_TO_COUNT = 10  # fewer whole numbers may rise by chance
 

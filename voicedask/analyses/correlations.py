@@ -101,9 +101,10 @@ def _without_silent(cohort: Cohort, frames: str) -> Cohort:
 def _groups(cohort: Cohort, requested: Sequence[str]) -> tuple[list[Group], list[str]]:
     """Return everyone, then each group that is large enough, and a note on those that are not."""
     covariates, target = cohort.covariates, cohort.target
+    usual = ["sex"] if "sex" in covariates else []
     if target and target.classes:
         covariates = covariates.assign(**{target.name: cohort.cases["label"].map(dict(enumerate(target.classes)))})
-    usual = [name for name in ("sex", target and target.name) if name in covariates]
+        usual.append(target.name)
     groups, notes = [Group("", EVERYONE, np.ones(len(cohort.stored), bool))], []
     for column in dict.fromkeys([find_covariate(covariates, name) for name in requested] or usual):
         values = covariates[column].iloc[cohort.recordings["case"]].reset_index(drop=True)

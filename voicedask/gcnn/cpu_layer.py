@@ -50,8 +50,7 @@ def _flat(tensor: Tensor) -> FloatArray:
     return tensor.detach().contiguous().numpy().ravel()
 
 
-@intrinsic
-def _add_product(typing: Any, c: Any, a: Any, b: Any) -> Any:
+def _block_product(typing: Any, c: Any, a: Any, b: Any) -> Any:
     """Do `C += A @ B` on 8 x 8 blocks, each given as (flat array, start, row stride, column stride).
 
     Rows of B and C are contiguous. LLVM does not vectorise such short loops, so the vectors are spelled out.
@@ -81,6 +80,9 @@ def _add_product(typing: Any, c: Any, a: Any, b: Any) -> Any:
             builder.store(total, row_of(0, row), align=4)
 
     return types.none(c, a, b), generate
+
+
+_add_product: Any = intrinsic(_block_product)
 
 
 @kernel

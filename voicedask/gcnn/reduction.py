@@ -43,7 +43,7 @@ def summarise_sets(
     while len(tasks) > MOST_RESULTS:
         tasks = [dask.delayed(_merge_cells)(tasks[i : i + FAN_IN], merge) for i in range(0, len(tasks), FAN_IN)]
     by_cell = _merge_cells(run_tasks(tasks, label), merge)
-    return [merge([by_cell[cell] for cell in np.flatnonzero(inside)]) for inside in cells.T]
+    return [merge([by_cell[cell] for cell in np.flatnonzero(inside).tolist()]) for inside in cells.T]
 
 
 def _summarise_cells(

@@ -50,7 +50,7 @@ def _first_slope(design: FloatArray, values: FloatArray) -> tuple[FloatArray | f
     both = np.column_stack([design[:, 0], values])
     fitted, _, rank, _ = np.linalg.lstsq(design[:, 1:], both, rcond=COLLINEAR)
     residuals = both - design[:, 1:] @ fitted
-    target, rest, freedom = residuals[:, 0], residuals[:, 1:], len(design) - rank - 1
+    target, rest, freedom = residuals[:, 0], residuals[:, 1:], len(design) - int(rank) - 1
     spread = target @ target
     if freedom < 1 or spread <= COLLINEAR * (design[:, 0] @ design[:, 0]):
         return np.nan, np.nan, np.nan

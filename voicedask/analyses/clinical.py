@@ -29,6 +29,7 @@ def clinical_tables(result: Result, table: "FeatureTable", cohort: "Cohort", stu
     """
     options, covariates, splits = study.evaluation, cohort.covariates, study_splits(cohort, study)
     y, person = np.asarray(cohort.y, np.float64), splits.person
+    assert cohort.target is not None
     confounds = confound_names(covariates, options.confounds)
     shown = [name for name in DEMOGRAPHICS if name in covariates] + confounds
     shown += [find_covariate(covariates, name) for name in study.labels.subgroups]

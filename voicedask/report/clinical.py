@@ -41,7 +41,7 @@ def _cohort_table(result: Result) -> Table:
         digits = 0 if row["sd"] >= 100 else 1 if row["sd"] >= 1 else 3
         return MISSING if np.isnan(row["mean"]) else f"{row['mean']:,.{digits}f} ({row['sd']:,.{digits}f})"
 
-    rows = []
+    rows: list[tuple[str, dict[str, str]]] = []
     for (name, level), own in result.tables["characteristics"].groupby(["characteristic", "level"], sort=False):
         is_first = not rows or rows[-1][0] != name
         cells = {"All" if row["group"] == "all" else f"{row['group']} ": cell(row) for _, row in own.iterrows()}

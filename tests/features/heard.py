@@ -8,7 +8,7 @@ from voicedask.readers.recordings import Recording
 from voicedask.settings.study import configure
 
 
-def speech_of(path, turns=None, frames="participant", text=None):
+def speech_of(path, turns=None, frames="participant"):
     """`turns` are the participant's (start, stop) in seconds."""
     read = frames_of(path, None if turns is None else np.array(turns))
     count, voiced = len(read.values), channel(read, "voicing") > 0
@@ -16,7 +16,9 @@ def speech_of(path, turns=None, frames="participant", text=None):
     selected = in_turns & voiced if frames == "voiced" else in_turns
     values = np.where(selected[:, None], read.values, np.nan)
     recording = Recording(path.stem, "p", "audio", file_at(path))
-    return Speech(values, selected, in_turns, voiced, read.channels, read.rate, text, recording, path.stem)
+    return Speech(
+        values, selected, in_turns, voiced, read.channels, read.rate, None, recording, path.stem, read.quality
+    )
 
 
 def measured(family, path, turns=None, frames="participant", **options):

@@ -4,11 +4,13 @@ import parselmouth
 import pytest
 import soundfile
 from parselmouth.praat import call
+from scipy.signal import find_peaks
 
 from tests.features.heard import measured
 from tests.readers.sounds import RATE, cycles, frames_of, quiet, save, voice, vowel
 from voicedask.features.acoustic import acoustic
 from voicedask.features.family import Undefined
+from voicedask.features.timing import count_syllables
 
 
 def syllables(count, f0=120):
@@ -69,6 +71,13 @@ def test_pauses_and_rates(tmp_path, noise):
         "speaking_rate": 25 / 7,
     }
     assert {name: found[name] for name in expected} == pytest.approx(expected, rel=0.04)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_syllables_are_the_prominent_peaks(seed):
+    rng = np.random.default_rng(seed)
+    intensity, nucleus = rng.standard_normal(2000).cumsum(), rng.random(2000) < 0.7
+    assert count_syllables(intensity, nucleus) == nucleus[find_peaks(intensity, prominence=2)[0]].sum() > 50
 
 
 def test_the_interviewer_is_neither_speech_nor_a_pause(tmp_path):

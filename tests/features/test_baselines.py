@@ -1,6 +1,7 @@
 """The egemaps and embedding families, against direct calls of their libraries."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 
@@ -43,6 +44,14 @@ def test_egemaps_averages_its_windows(tmp_path, smile, monkeypatch):
 def test_egemaps_of_silence_is_undefined(tmp_path):
     found = measured(egemaps.egemaps, save(tmp_path / "a.wav", quiet(1)))
     assert len(found) == 88 and all(isinstance(value, Undefined) for value in found.values())
+
+
+def test_a_corpus_remembers_the_participants_channel(command, tmp_path, smile):
+    save(tmp_path / "calls" / "1" / "a.wav", np.column_stack([vowel(220, 2), OWN]), subtype="FLOAT")
+    assert command("ingest", tmp_path / "calls", "--channel", 2, "--out", tmp_path / "a") == 0
+    assert command("features", tmp_path / "a" / "corpus.zarr", "--families", "egemaps", "--out", tmp_path / "b") == 0
+    found = pd.read_csv(tmp_path / "b" / "features" / "features.csv")[smile.feature_names]
+    np.testing.assert_allclose(found, smile.process_signal(OWN, RATE), rtol=1e-5)
 
 
 def test_frame_files_have_no_audio(command, shared_data, tmp_path, capsys):

@@ -1,6 +1,7 @@
 """The acoustic family: each channel's mean and spread during speech, jitter, shimmer, pauses and speaking rate."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from voicedask.corpus.selection import Speech
     from voicedask.settings.study import Study
 
+STATISTICS: dict[str, Callable[[FloatArray], Any]] = {"mean": np.mean, "sd": np.std}
 PERTURBATIONS = ("jitter", "shimmer")
 
 
@@ -29,7 +31,7 @@ def acoustic(speech: "Speech", study: "Study") -> Measures:
     own = {"intensity", *PERTURBATIONS} <= channels.keys()
     summarised = [name for name in channels if not (own and name in PERTURBATIONS)]
     in_time = (*TIMING, *RATES) if own else TIMING
-    names = [f"speech_{statistic}:{name}" for name in summarised for statistic in ("mean", "sd")]
+    names = [f"speech_{statistic}:{name}" for name in summarised for statistic in STATISTICS]
     names += [*(PERTURBATIONS if own else ()), *in_time]
 
     voiced = sounding = speech.voiced & speech.selected
@@ -44,10 +46,8 @@ def acoustic(speech: "Speech", study: "Study") -> Measures:
     for name in summarised:
         x = channels[name][speaking].astype(np.float64)
         x = x[~np.isnan(x)]
-        few = Undefined("fewer than two frames of speech have a value")
-        measures[f"speech_mean:{name}"], measures[f"speech_sd:{name}"] = (
-            (x.mean(), x.std()) if len(x) > 1 else (few, few)
-        )
+        for statistic, compute in STATISTICS.items():
+            measures[f"speech_{statistic}:{name}"] = compute(x) if len(x) > 1 else Undefined("fewer than two values")
     if own:
         # Praat divides the summed differences by the summed periods or amplitudes, which these weights reproduce.
         amplitude = channels["F0"] * 10 ** (channels["intensity"] / 20)
@@ -55,11 +55,8 @@ def acoustic(speech: "Speech", study: "Study") -> Measures:
         measures["shimmer"] = _weighted_mean(channels["shimmer"], amplitude * speaking)
     if study.features.frames == "voiced":
         return measures | dict.fromkeys(in_time, Undefined("--frames voiced leaves out the pauses"))
-    times = timing(speaking, voiced, speech.selected, speech.rate)
-    if own:
-        per_second = count_syllables(channels["intensity"], voiced & loud & speaking) / times["speaking_s"]
-        times |= {"articulation_rate": per_second, "speaking_rate": per_second * times["speaking_share"]}
-    return measures | times
+    syllables = count_syllables(channels["intensity"], voiced & loud & speaking) if own else None
+    return measures | timing(speaking, voiced, speech.selected, speech.rate, syllables)
 
 
 def _weighted_mean(x: FloatArray, weights: np.ndarray) -> float | Undefined:

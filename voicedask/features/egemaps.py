@@ -18,14 +18,15 @@ LARGEST_SAMPLE = 32767 / 32768  # openSMILE casts to 16 bits, and full scale wou
 
 
 def egemaps(speech: "Speech", study: "Study") -> Measures:
-    frames, smile, rate = heard_frames(speech, "egemaps"), _smile(), study.audio.sample_rate
+    frames, smile = heard_frames(speech, "egemaps"), _smile()
+    rate = int(speech.quality["analysed_rate"])
     windows = np.array_split(frames, -(-len(frames) // round(WINDOW_S * speech.rate)) or 1)
     # openSMILE gives zeros, not missing values, where there is no voice.
     windows = [window for window in windows if speech.voiced[window].any()]
     if not windows:
         return dict.fromkeys(smile.feature_names, NO_SPEECH)
-    rows = [smile(piece.clip(-1, LARGEST_SAMPLE), rate).ravel() for piece in audio_pieces(speech, study, windows, rate)]
-    return dict(zip(smile.feature_names, np.mean(rows, axis=0, dtype=np.float64).tolist(), strict=True))
+    rows = [smile(piece.clip(-1, LARGEST_SAMPLE), rate).ravel() for piece in audio_pieces(speech, windows, rate)]
+    return dict(zip(smile.feature_names, np.array(rows, float).mean(axis=0).tolist(), strict=True))
 
 
 @cache

@@ -40,7 +40,7 @@ def embedding(speech: "Speech", study: "Study") -> Measures:
     # Windows of one length batch without padding, which would change what these models' normalisation sees.
     count = -(-len(frames) // round(WINDOW_S * speech.rate))
     windows = frames[: len(frames) // count * count].reshape(count, -1)
-    pieces, total = audio_pieces(speech, study, list(windows), MODEL_RATE), np.zeros(len(columns))
+    pieces, total = audio_pieces(speech, list(windows), MODEL_RATE), np.zeros(len(columns))
     while batch := list(islice(pieces, batch_size(model))):
         samples = extractor(batch, sampling_rate=MODEL_RATE, return_tensors="pt").input_values
         with torch.inference_mode():

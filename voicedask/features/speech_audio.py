@@ -14,7 +14,6 @@ from voicedask.readers.audio import Waveform, excerpts
 if TYPE_CHECKING:
     from voicedask.arrays import FloatArray
     from voicedask.corpus.selection import Speech
-    from voicedask.settings.study import Study
 
 FEWEST_VOICED_FRAMES = 10
 NO_SPEECH = Undefined("less than 0.1 s of voiced speech")
@@ -35,12 +34,14 @@ def heard_frames(speech: "Speech", family: str) -> IntArray:
     return np.flatnonzero(heard & ((speech.voiced & heard).sum() >= FEWEST_VOICED_FRAMES))
 
 
-def audio_pieces(speech: "Speech", study: "Study", pieces: Sequence[IntArray], rate: int) -> Iterator["FloatArray"]:
+def audio_pieces(speech: "Speech", pieces: Sequence[IntArray], rate: int) -> Iterator["FloatArray"]:
     """Yield, at `rate` Hz, the joined samples of each piece: an ascending array of frame numbers."""
-    analysed, recording = study.audio.sample_rate, speech.recording
+    # As it was ingested: a later run on the corpus need not repeat --channel to keep the interviewer out.
+    analysed, channel = int(speech.quality["analysed_rate"]), int(speech.quality["analysed_channel"]) or None
+    recording = speech.recording
     hop = round(analysed / speech.rate)
     runs = [np.split(piece, np.flatnonzero(np.diff(piece) > 1) + 1) for piece in pieces]
-    waveform = Waveform(recording.file, analysed, recording.span, study.audio.channel)
+    waveform = Waveform(recording.file, analysed, recording.span, channel)
     parts = excerpts(waveform, ((run[0] * hop, (run[-1] + 1) * hop) for piece in runs for run in piece))
     for piece, its_runs in zip(pieces, runs, strict=True):
         samples = np.concatenate([np.zeros(0, np.float32), *islice(parts, len(its_runs))])

@@ -48,11 +48,12 @@ def speaking_frames(sounding: BoolArray, voiced: BoolArray, selected: BoolArray,
     return speaking
 
 
-def timing(speaking: BoolArray, voiced: BoolArray, selected: BoolArray, rate: float) -> Measures:
-    """Return the TIMING measures. A pause has speech on both sides within one turn."""
+def timing(speaking: BoolArray, voiced: BoolArray, selected: BoolArray, rate: float, syllables: int | None) -> Measures:
+    """Return TIMING, and RATES where `syllables` is known. A pause has speech on both sides, within one turn."""
     pauses = np.diff(runs(bridged(speaking, selected, np.inf) & ~speaking)).ravel() / rate
     speaking_s = speaking.sum() / rate
     talk_s = speaking_s + pauses.sum()
+    rates = {} if syllables is None else dict(zip(RATES, (syllables / speaking_s, syllables / talk_s), strict=True))
     return {
         "speaking_s": speaking_s,
         "speaking_share": speaking_s / talk_s,
@@ -60,12 +61,20 @@ def timing(speaking: BoolArray, voiced: BoolArray, selected: BoolArray, rate: fl
         "pause_mean_s": pauses.mean() if len(pauses) else Undefined("no pause"),
         "pause_sd_s": pauses.std() if len(pauses) > 1 else Undefined("fewer than two pauses"),
         "voiced_runs_per_s": len(runs(voiced & speaking)) / speaking_s,
+        **rates,
     }
 
 
 def count_syllables(intensity: FloatArray, nucleus: BoolArray) -> int:
-    """Count the peaks of intensity on `nucleus` frames that have a dip on both sides."""
-    from scipy.signal import find_peaks
-
-    peaks, _ = find_peaks(np.nan_to_num(intensity, nan=np.nanmin(intensity)), prominence=SYLLABLE_DIP_DB)
-    return int(nucleus[peaks].sum())
+    """Count the peaks of intensity on `nucleus` frames that have a dip on both sides: a rise, then a fall."""
+    level = np.where(np.isnan(intensity), np.nanmin(intensity), intensity).tolist()
+    count, valley, peak = 0, np.inf, None
+    for i, value in enumerate(level):
+        if peak is None:
+            valley = min(valley, value)
+            peak = i if value >= valley + SYLLABLE_DIP_DB else None
+        elif value > level[peak]:
+            peak = i
+        elif value <= level[peak] - SYLLABLE_DIP_DB:
+            count, valley, peak = count + int(nucleus[peak]), value, None
+    return count

@@ -28,7 +28,7 @@ def transcript(speech: "Speech", study: "Study") -> str:
     found = cached(
         recording_cache(study.cache, speech.fingerprint),
         key,
-        lambda: {"text": speech_to_text.transcribe(audio_pieces(speech, study, pieces, MODEL_RATE), name, language)},
+        lambda: {"text": speech_to_text.transcribe(audio_pieces(speech, pieces, MODEL_RATE), name, language)},
     )
     return str(found["text"])
 

@@ -71,7 +71,7 @@ class Waveform:
                 block = block[self.channel - 1 : self.channel]
             if not np.isfinite(block).all():
                 raise InputError(f"{self.file} holds samples that are NaN or infinite. Export it again.")
-            clipped += np.count_nonzero(np.abs(block) >= FULL_SCALE)
+            clipped += int(np.count_nonzero(np.abs(block) >= FULL_SCALE))
             count += block.size
             mono = block.mean(axis=0)
             if resampler is None and self.file_rate != self.rate:
@@ -80,7 +80,7 @@ class Waveform:
         if not count:
             where = f" between {self.span[0]:g} and {self.span[1]:g} s" if self.span else ""
             raise InputError(f"{self.file} holds no audio{where}. Correct it, or remove it from the study.")
-        self.clipping = float(clipped / count)
+        self.clipping = clipped / count
         if resampler:
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 

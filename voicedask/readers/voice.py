@@ -51,6 +51,8 @@ def read_audio_frames(recording: Recording, settings: Audio, turns: FloatArray |
         "level_db": float(np.median(speech)) if len(speech) else np.nan,
         "pitch_floor": floor,
         "pitch_ceiling": ceiling,
+        "analysed_rate": rate,
+        "analysed_channel": settings.channel or 0,
     }
     return Frames(
         values=values,

@@ -114,7 +114,7 @@ def _headline(best: str, table: FeatureTable, cohort: Cohort, study: Study) -> R
     """Return the best family's predictions, curves, ranking and model, without the test that ignores the others."""
     names = family_names([best])
     own = [name for name in names if name not in study.comparison.files]
-    alone = study.with_options(families=own or study.features.families, permutations=0, resamples=0)
+    alone = study.with_options(families=own, permutations=0, resamples=0)
     result = compare_with_chance(
         replace(table, values=table.of(best), families={name: table.families[name] for name in names}), cohort, alone
     )

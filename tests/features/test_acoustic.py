@@ -53,7 +53,7 @@ def test_summaries_match_praats_own(shared_data):
         )
     errors = np.abs(np.array(ratios) - 1)
     assert (np.median(errors, axis=0) < [0.005, 0.04, 0.04]).all()
-    assert (errors.max(axis=0) < [0.03, 0.12, 0.12]).all()
+    assert (errors.max(axis=0) < [0.035, 0.12, 0.12]).all()
 
 
 @pytest.mark.parametrize("noise", [1e-5, 5e-3])

@@ -40,6 +40,12 @@ def test_the_pitch_range_follows_the_voice(tmp_path, f0):
     assert frames.quality["pitch_floor"] == pytest.approx(max(0.75 * f0, 50), abs=2)
 
 
+def test_a_ringtone_does_not_set_the_pitch_range(tmp_path):
+    ringtone = 0.2 * np.sin(2 * np.pi * 550 * np.arange(RATE) / RATE)
+    frames = frames_of(save(tmp_path / "a.wav", np.concatenate([vowel(110, 2), ringtone])))
+    assert frames.quality["pitch_ceiling"] == pytest.approx(220, abs=3)
+
+
 def test_formants_of_a_synthetic_vowel(tmp_path):
     frames = frames_of(save(tmp_path / "a.wav", vowel(100)))
     assert [np.nanmedian(channel(frames, f"F{i}")) for i in (1, 2, 3)] == pytest.approx(FORMANTS[:3], rel=0.03)

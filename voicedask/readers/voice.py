@@ -66,10 +66,11 @@ def read_audio_frames(recording: Recording, settings: Audio, turns: FloatArray |
 
 
 def pitch_range(pitches: FloatArray) -> tuple[float, float]:
-    """Return a floor and ceiling in Hz around a first, wide track. Quartiles ignore that track's octave errors."""
+    """Return a floor and ceiling in Hz around a first, wide track, whose octave errors and stray tones lie far out."""
     if len(pitches) < 5:
         return WIDE_PITCH_RANGE
-    low, high = np.quantile(pitches, [0.25, 0.75])
+    octaves = np.log2(pitches / np.quantile(pitches, 0.5, method="higher"))
+    low, high = np.quantile(pitches[np.abs(octaves) < 0.75], [0.25, 0.75])
     return float(max(round(0.75 * low), 50)), float(round(2 * high))
 
 
@@ -85,8 +86,8 @@ def _survey(waveform: Waveform, turns: FloatArray | None) -> tuple[int, float, F
             own_peak = float(np.abs(own - own.mean()).max())
             peak = max(peak, own_peak)
             sound = Stretch.of(own, rate).sound(3 / WIDE_PITCH_RANGE[0])
-            # Against the loudest sample so far, so that hum in a window without speech is not taken for the voice.
-            f0 = track_pitch(sound, *WIDE_PITCH_RANGE, peak, SURVEY_STEP_S).selected_array["frequency"]
+            # Only what is loud counts here, so that hum and distant voices do not set the range.
+            f0 = track_pitch(sound, *WIDE_PITCH_RANGE, 3 * peak, SURVEY_STEP_S).selected_array["frequency"]
             tracks.append((own_peak, f0[f0 > 0]))
     pitches = np.concatenate([np.zeros(0), *(f0 for own_peak, f0 in tracks if own_peak > 0.1 * peak)])
     return max(round(n_samples * FRAME_RATE / rate), 1), peak, pitches

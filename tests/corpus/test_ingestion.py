@@ -140,6 +140,9 @@ def test_the_official_test_split_stays_out_and_a_corpus_keeps_its_labels(source)
     write_labels(source / "train_split_Depression_AVEC2017.csv", ["1", "2"])
     write_labels(source / "full_test_split.csv", ["3", "4"], "Participant_ID,PHQ_Score")
     assert ingested(source, True).cases["participant"].tolist() == ["1", "2"]
+    ages = write_labels(source.parent / "ages.csv", PEOPLE, "Participant_ID,Age")
+    assert ingested(source, True, labels=ages).covariates["age"].notna().tolist() == [True, True]
+    assert len(ingested(source, True, labels=write_labels(source.parent / "own.csv", PEOPLE)).cases) == 4
     whole = ingested(source, True, holdout="test")
     shutil.rmtree(source)
     moved = shutil.move(source.parent / "out/corpus.zarr", source.parent / "moved.zarr")

@@ -14,8 +14,11 @@ from voicedask.corpus.store import Stored
 from voicedask.corpus.withdrawal import copy_labels, has_withdrawn
 from voicedask.errors import InputError, listing
 from voicedask.readers.daic import errata_notes
+from voicedask.readers.files import File
 from voicedask.readers.labels import Labelled, label_recordings
+from voicedask.readers.questionnaires import is_questionnaire_column
 from voicedask.readers.ready_features import read_ready_features
+from voicedask.readers.tables import read_table
 from voicedask.readers.target import Target
 from voicedask.runtime.cache import digest
 from voicedask.settings.study import Study
@@ -111,7 +114,10 @@ def read_cohort(study: Study, labelled: bool = True) -> Cohort:
 
 
 def _label(recordings: pd.DataFrame, source: Source, study: Study, required: bool) -> Labelled:
-    files = list(study.labels.labels) or source.label_files
+    files: list[File | str] = [*study.labels.labels]
+    # The source's own label files join the user's demographics, and give way to the user's own questionnaire.
+    if source.label_files and not any(is_questionnaire_column(name) for file in files for name in read_table(file)):
+        files += source.label_files
     official = source.daic or source.simulated
     return label_recordings(
         recordings, files, study.labels, daic=official, task=study.evaluation.task, required=required

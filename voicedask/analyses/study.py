@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -100,13 +101,19 @@ def _key(step: Study, study: Study, cohort: Cohort) -> str:
     asked = family_names(step.features.families) if "families" in names and cohort.ready is None else []
     used = [name for name in asked if name not in tables]
     return digest(
-        [path.read_bytes() for path in sorted(Path(voicedask.__file__).parent.rglob("*.py"))],
+        _code(),
         describe(cohort, step).summary,
         cohort.left_out.to_numpy(),
         [step.value(name) for name in names],
         [one.identify(step) for one in map(family, used) if one.identify],
         files_at([UPath(file) for file in tables.values()]),
     )
+
+
+@cache
+def _code() -> str:
+    """Hash the package's source, so that no result outlives an upgrade or an edit."""
+    return digest([path.read_bytes() for path in sorted(Path(voicedask.__file__).parent.rglob("*.py"))])
 
 
 def _run_or_reuse(recipe: Callable[[Study], Result], step: Study, key: str, folder: UPath) -> Result:

@@ -16,6 +16,7 @@ TOPICS = (
     "features",
     "compare",
     "chance",
+    "screening",
     "gcnn",
     "correlations",
     "ranking",

@@ -18,6 +18,12 @@ class Screening:
         "Screen and scale the features, and undersample, on everyone before splitting. This inflates the AUC.",
         paper={"*": True},
     )
+    linguistic: tuple[str, ...] = option(
+        ("word*", "long_words", "sentence_length", "punctuation_*", "linguistic*", "liwc*"),
+        "Which columns of a table of ready features are linguistic; * matches anything. The others are acoustic.",
+        metavar="A,B*",
+        commas=True,
+    )
     prevalence: float | None = option(
         None,
         "The share of positive people where the screener will be used, for its predictive values. "

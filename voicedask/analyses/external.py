@@ -1,0 +1,82 @@
+"""External validation: a saved model's predictions against labels that it never saw."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from voicedask.analyses.audit import audit
+from voicedask.analyses.bootstrap import reported_metrics
+from voicedask.analyses.clinical import clinical_tables
+from voicedask.analyses.operating_point import operating_points
+from voicedask.analyses.performance import roc_table, score_summary
+from voicedask.arrays import BoolArray, FloatArray
+from voicedask.corpus.cohort import Cohort
+from voicedask.evaluation.intervals import fixed_intervals
+from voicedask.evaluation.replicates import permutation_null
+from voicedask.evaluation.result import Result
+from voicedask.evaluation.significance import permutation_p
+from voicedask.evaluation.splits import Splits, person_codes, person_strata
+from voicedask.evaluation.validation import FixedPredictions, cross_validate
+from voicedask.features.extraction import FeatureTable
+from voicedask.models.saved import SavedModel
+from voicedask.settings.study import Study
+
+FEWEST_SCORED = 5  # people; the scores of fewer would describe individuals
+FEWEST_AUDITED = 10  # people of each class
+
+
+def validate_externally(
+    result: Result, model: SavedModel, table: FeatureTable | None, cohort: Cohort, study: Study
+) -> Result:
+    """Return `result`, which holds the predictions, with their scores among the cases that have a label."""
+    rows, regression = result.private["predictions"], model.threshold is None
+    predicted = rows["prediction" if regression else "probability"].to_numpy(np.float64)
+    labelled = cohort.cases["label"].notna().to_numpy() & ~np.isnan(predicted)
+    people, y = cohort.cases["participant"][labelled], cohort.y[labelled].astype(np.float64)
+    if people.nunique() < FEWEST_SCORED or np.ptp(y) == 0:
+        return result | Result(
+            notes=[f"No validation: it needs {FEWEST_SCORED} people whose labels are not all equal."]
+        )
+
+    recordings = labelled[cohort.recordings["case"]]
+    scored = cohort.without(~recordings, "no label or no prediction")
+    result |= _scores(model, scored, predicted[labelled], rows["in_training"].to_numpy()[labelled], study)
+    smallest = people.nunique() // 2 if regression else people.groupby(y).nunique().min()
+    if smallest < max(FEWEST_AUDITED, study.evaluation.folds):
+        return result | Result(notes=[f"No audit or calibration: they need {FEWEST_AUDITED} people in each class."])
+    if table is not None:
+        values, per_recording = table.values[labelled], table.per_recording[recordings]
+        table = replace(
+            table,
+            values=values[model.features].reset_index(drop=True),
+            per_recording=per_recording.reset_index(drop=True),
+        )
+        result = clinical_tables(result, table, scored, study)
+    return audit(result, table, scored, study)
+
+
+def _scores(model: SavedModel, cohort: Cohort, predicted: FloatArray, seen: BoolArray, study: Study) -> Result:
+    options, y, regression = study.evaluation, cohort.y.astype(np.float64), model.threshold is None
+    person = person_codes(cohort.cases["participant"].to_numpy(str), len(y))
+    splits = Splits(np.zeros((1, len(y)), np.int64), person, person_strata(y, person, 1, regression), ("new",))
+    fixed, X, metrics = FixedPredictions(predicted, regression), predicted[:, None], reported_metrics(regression)
+    validation = cross_validate(fixed, X, y, splits)
+    external = {"participants": len(splits.strata)}
+    found = Result(score_summary(validation, regression) | {"external": external})
+    if options.permutations:
+        null = permutation_null(fixed, [X], y, splits, options.permutations, options.seed)[:, 0]
+        found |= Result({"p_value": permutation_p(validation.mean, null)}, arrays={"null": null})
+    if options.resamples:
+        blocks = splits.resampling_blocks(regression)
+        bounds = fixed_intervals(list(metrics.values()), y, predicted, person, blocks, options.resamples, options.seed)
+        found.summary |= {f"{name}_interval": list(one) for name, one in zip(metrics, bounds, strict=True)}
+    if seen.any() and len(np.unique(person[~seen])) >= FEWEST_SCORED:
+        found.summary["external"]["without_training"] = next(iter(metrics.values()))(y[~seen], predicted[~seen])
+    if model.threshold is None:
+        baseline = np.full(len(y), model.training.mean_label)
+        found.summary |= {name: metric(y, predicted) for name, metric in metrics.items()}
+        found.summary["baseline"] = {name: metric(y, baseline) for name, metric in metrics.items()}
+        return found
+    called = (predicted >= model.threshold)[None].astype(np.float64)
+    in_use = operating_points(y, called, model.threshold, person, cohort.covariates, study.screening.prevalence)
+    return found | in_use | Result(tables={"roc": roc_table(y, predicted)})

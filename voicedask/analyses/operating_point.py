@@ -1,0 +1,68 @@
+"""How a screener's yes or no fares: sensitivity, specificity and predictive values."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from voicedask.arrays import BoolArray, FloatArray, IntArray
+from voicedask.evaluation.result import Result
+
+Z = 1.96
+GROUP_NAMES = {"female": "women", "male": "men"}
+SMALLEST_NAMED = 5  # A rarer value of sex is not repeated in a report that may be shared.
+SMALLEST_GROUP = 10  # people; fewer could be recognised in a shared table
+
+
+def sex_groups(covariates: pd.DataFrame) -> dict[str, BoolArray]:
+    """Return the cases of each value of sex, largest group first; none where sex is unknown or the same for all."""
+    counts = covariates.get("sex", pd.Series()).value_counts()
+    named = counts.index[counts >= SMALLEST_NAMED] if len(counts) > 1 else ()
+    return {GROUP_NAMES.get(value, f"sex {value}"): (covariates["sex"] == value).to_numpy() for value in named}
+
+
+def operating_points(
+    y: FloatArray,
+    called: FloatArray,
+    threshold: float,
+    person: IntArray,
+    covariates: pd.DataFrame,
+    prevalence: float | None,
+) -> Result:
+    """Return the figures of everyone, and a table that adds each sex with both classes and enough people.
+
+    `called` (repeat, case) is 1 for a positive call, 0 for a negative one and NaN for none. Predictive values hold at
+    `prevalence`, or else at the group's own. Intervals are Wilson's, with each person counted once.
+    """
+    share_called = pd.DataFrame(called).mean().to_numpy()
+    rows = []
+    for name, members in ({"all": np.ones(len(y), bool)} | sex_groups(covariates)).items():
+        scored = members & ~np.isnan(share_called)
+        people = len(np.unique(person[scored]))
+        if len(np.unique(y[scored])) < 2 or (name != "all" and people < SMALLEST_GROUP):
+            continue
+        row: dict[str, Any] = {"group": name, "people": people}
+        for measure, label in (("sensitivity", 1), ("specificity", 0)):
+            own = scored & (y == label)
+            row[measure] = share = np.mean(share_called[own] if label else 1 - share_called[own])
+            row[f"{measure}_low"], row[f"{measure}_high"] = _wilson(share, len(np.unique(person[own])))
+        row["prevalence"] = prevalence or y[members].mean()
+        row["ppv"], row["npv"] = predictive_values(row["sensitivity"], row["specificity"], row["prevalence"])
+        rows.append(row)
+    everyone = {name: value for name, value in rows[0].items() if name != "group"} | {"threshold": threshold}
+    return Result({"operating_point": everyone}, {"operating_points": pd.DataFrame(rows)})
+
+
+def predictive_values(sensitivity: float, specificity: float, prevalence: float) -> tuple[float, float]:
+    """Return the positive and negative predictive values, by Bayes' rule; NaN for a call that is never made."""
+    true_positive, true_negative = sensitivity * prevalence, specificity * (1 - prevalence)
+    positive, negative = (
+        true_positive + (1 - specificity) * (1 - prevalence),
+        true_negative + prevalence - true_positive,
+    )
+    return true_positive / positive if positive else np.nan, true_negative / negative if negative else np.nan
+
+
+def _wilson(share: float, count: int) -> tuple[float, float]:
+    centre, reach = share + Z**2 / (2 * count), Z * np.sqrt(share * (1 - share) / count + (Z / (2 * count)) ** 2)
+    return (centre - reach) / (1 + Z**2 / count), (centre + reach) / (1 + Z**2 / count)

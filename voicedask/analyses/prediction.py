@@ -1,0 +1,165 @@
+"""A saved model applied to new people."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+
+from voicedask.arrays import BoolArray, FloatArray
+from voicedask.corpus.cohort import Cohort, read_cohort, require_frames
+from voicedask.errors import InputError, listing, require
+from voicedask.evaluation.result import Result, describe
+from voicedask.features.extraction import FeatureTable, feature_table
+from voicedask.models.recipe import follow, require_same_frames
+from voicedask.models.saved import SavedModel, load_model
+from voicedask.settings.study import Study
+
+FAR = 1.0  # training SDs beyond the lowest or highest training value
+
+
+def apply_model(study: Study, model: SavedModel | None = None) -> Result:
+    """Measure the study's source as `model` (default: `--model`) was trained, and predict each person.
+
+    Where they have labels, the result is also an external validation.
+    """
+    if model is None:
+        if study.screening.model is None:
+            raise InputError("Give --model the folder OUT/<pipeline>/model that permutation, screening or gcnn wrote.")
+        model = load_model(study.screening.model)
+    task = "regression" if model.target.classes is None else "classification"
+    asked = study.with_options("predict", task=task)
+    study = follow(model.recipe, asked)
+    cohort = _read(model, study)
+    require_same_frames(model.recipe, cohort)
+    table = None if model.kind == "network" else feature_table(cohort, study if cohort.stored else asked)
+    predictions = _predictions(model, table, cohort, study)
+    predictions["in_training"] = seen = _in_training(model, cohort)
+    found = Result({"applied": _description(model, predictions)}, private={"predictions": predictions})
+    result = describe(cohort, study) | found | _cautions(model, cohort, predictions, seen)
+    if table is not None:
+        result |= _unfamiliar_values(model, table.values[model.features])
+    if cohort.target is None:
+        return result
+    from voicedask.analyses.external import validate_externally  # loads the compiled metrics
+
+    return validate_externally(result, model, table, cohort, study)
+
+
+def _read(model: SavedModel, study: Study) -> Cohort:
+    """Return the cohort, with the model's own target and classes unless the user names others."""
+    target, given = model.target, study.given
+    options: dict[str, object] = {"target": study.labels.target or target.name}
+    if target.classes and "cutoff" not in given and "positive" not in given:
+        options |= {"positive": target.classes[1]} if target.cutoff is None else {"cutoff": target.cutoff}
+    try:
+        cohort = read_cohort(study.with_options(**options), labelled=False)
+    except InputError as error:
+        if given.keys() & {"labels", "target"}:
+            raise
+        # Labels that merely came with the source may be of something else. Any other fault is raised again here.
+        cohort = read_cohort(study, labelled=False)
+        notes = [*cohort.notes, f"The source's own labels were not used: {error}"]
+        return replace(cohort, target=None, cases=cohort.cases.assign(label=np.nan), notes=notes)
+    if cohort.target and target.classes and _folded(cohort.target.classes) == _folded(target.classes)[::-1]:
+        raise InputError(f"The model's positive class is {target.classes[1]!r}. Leave --positive out.")
+    return cohort
+
+
+def _folded(classes: tuple[str, str] | None) -> list[str]:
+    return [name.casefold() for name in classes or ()]
+
+
+def _predictions(model: SavedModel, table: FeatureTable | None, cohort: Cohort, study: Study) -> pd.DataFrame:
+    """Return a row per case. Someone of whom the model can see nothing gets no prediction, rather than the mean's."""
+    classes = {}
+    if table is None:
+        predicted = _network_probabilities(model, cohort, study)
+        if predicted.ndim == 2:  # severity classes, of which all but the first are positive
+            classes = {f"probability {name}": predicted[:, i] for i, name in enumerate(model.details["classes"])}
+            predicted = predicted[:, 1:].sum(axis=1)
+    else:
+        predicted = model.predict(table.values)
+        predicted[table.values[model.features].isna().all(axis=1)] = np.nan
+    if np.isnan(predicted).all():
+        raise InputError(
+            f"Nobody can be predicted: these recordings give no value for {listing(model.features, 3)}. "
+            "Check that they hold the participants' speech, with the features pipeline."
+        )
+    cases = cohort.cases
+    rows = pd.DataFrame({"participant": cases["participant"], "repeat": 0, "fold": 0, "label": cases["label"]})
+    if model.threshold is None:
+        rows["prediction"] = predicted
+    else:
+        called = pd.Series(predicted >= model.threshold, dtype="Int64").mask(np.isnan(predicted))
+        rows = rows.astype({"label": "Int64"}).assign(probability=predicted, predicted_label=called, **classes)
+    return rows.assign(visit=cases["visit"]) if (cases["visit"] != "").any() else rows
+
+
+def _network_probabilities(model: SavedModel, cohort: Cohort, study: Study) -> FloatArray:
+    require_frames(cohort, "The graph network")
+    require("torch", "gcnn")
+    from voicedask.analyses.network_prediction import apply_network
+
+    return apply_network(model, cohort, study)
+
+
+def _in_training(model: SavedModel, cohort: Cohort) -> BoolArray:
+    """Return the cases of people whose id, or any of whose recordings, trained the model."""
+    people, recordings = cohort.cases["participant"], cohort.recordings
+    heard = recordings["participant"][model.training.includes(recordings["checksum"])] if cohort.stored else []
+    return model.training.includes(people) | people.isin(heard).to_numpy()
+
+
+def _description(model: SavedModel, predictions: pd.DataFrame) -> dict[str, object]:
+    scored = predictions.dropna(subset="prediction" if model.threshold is None else "probability")
+    return {
+        "kind": model.kind,
+        "pipeline": model.pipeline,
+        "target": asdict(model.target),
+        "features": len(model.features),
+        "families": list(model.recipe.families),
+        "threshold": model.threshold,
+        "trained_on": model.training.participants,
+        "predicted": scored["participant"].nunique(),
+        "in_training": predictions["participant"][predictions["in_training"]].nunique(),
+    }
+
+
+def _cautions(model: SavedModel, cohort: Cohort, predictions: pd.DataFrame, seen: BoolArray) -> Result:
+    people, found = cohort.cases["participant"], Result()
+    everyone = people.nunique()
+    if model.training.simulated and not cohort.simulated:
+        found.warnings.append("The model was trained on simulated data, so its predictions say nothing of real people.")
+    if seen.any():
+        found.warnings.append(
+            f"{people[seen].nunique():,} of these {everyone:,} people have an id or a recording that was in training; "
+            "predictions.csv marks them. If they are the same people, their predictions are too good."
+        )
+    if blank := people[predictions["prediction" if model.threshold is None else "probability"].isna()].nunique():
+        found.warnings.append(
+            f"{blank:,} of these {everyone:,} people have nothing that the model can use, and no prediction in "
+            "predictions.csv."
+        )
+    if cohort.target and _folded(cohort.target.classes) != _folded(model.target.classes):
+        trained, here = ((target.classes or ("", ""))[1] for target in (model.target, cohort.target))
+        found.notes.append(f"The model's positive class is {trained}, and it is scored here against {here}.")
+    if model.recipe.feature_set and not cohort.stored:
+        found.notes.append("The table's features are assumed to have been measured with the model's own settings.")
+    return found
+
+
+def _unfamiliar_values(model: SavedModel, values: pd.DataFrame) -> Result:
+    """Return how many cases lack each feature, or lie far outside its training range."""
+    low, high, sd = (model.tensors[name] for name in ("low", "high", "sd"))
+    far, missing = (values < low - FAR * sd) | (values > high + FAR * sd), values.isna()
+    missing[missing.all(axis=1)] = False  # those cases have no prediction
+    warnings = [
+        f"{cases:,} of {len(values):,} predictions rest on {what}: {listing(marked.columns[marked.any()], 5)}. {why}"
+        for marked, what, why in (
+            (far, "values far outside the training range", "Another microphone, task or unit can do that."),
+            (missing, "missing features", "The training mean stood in for them."),
+        )
+        if (cases := marked.any(axis=1).sum())
+    ]
+    counts = pd.DataFrame({"far": far.sum(), "missing": missing.sum()}).rename_axis("feature").reset_index()
+    return Result(tables={"unfamiliar": counts[counts["far"] + counts["missing"] > 0]}, warnings=warnings)

@@ -1,4 +1,4 @@
-"""How often each 95% interval holds the true score, in simulated cohorts.
+"""How often each 95% interval holds the true score, in simulated cohorts, with its mean width in brackets.
 
 The true score is that of the model fitted on the whole cohort, measured on 50,000 new simulated people.
 """
@@ -63,7 +63,9 @@ def main():
     parser.add_argument("--cohorts", type=int, default=400)
     parser.add_argument("--resamples", type=int, default=200)
     arguments = parser.parse_args()
-    print("| People | Effect | Correlation | Score | Mean true score | Refitted (width) | Fixed | Corrected t |")
+    print(
+        "| People | Effect | Correlation | Score | Mean true score | Refitted | Fixed | Corrected t |"
+    )
     print("|---|---|---|---|---|---|---|---|")
     for scenario in SCENARIOS:
         with redirect_stderr(io.StringIO()):
@@ -73,7 +75,8 @@ def main():
             for method in ("refitted", "fixed", "corrected t"):
                 low, high, truth = np.array([row[2:] for row in rows if row[:2] == (method, name)]).T
                 cells.append(f"{np.mean((low <= truth) & (truth <= high)):.1%} ({np.mean(high - low):.2f})")
-            print("", *scenario[:3], name.upper(), f"{truth.mean():.2f}", *cells, "", sep=" | ", flush=True)
+            cells = [*map(str, scenario[:3]), name.upper(), f"{truth.mean():.2f}", *cells]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from sklearn.model_selection import LeaveOneGroupOut, RepeatedStratifiedKFold, c
 from sklearn.naive_bayes import GaussianNB
 
 import voicedask as vd
-from tests.models.reference import logistic_pipeline, ridge_search, table
+from tests.models.reference import inner_folds, logistic_pipeline, ridge_search, table
 from voicedask.analyses.ranking import rank_features
 from voicedask.evaluation import replicates
 from voicedask.evaluation.significance import permutation_p
@@ -195,7 +195,9 @@ def test_regression_equals_scikit_learn_on_the_same_splits_and_beats_the_trainin
     summary, folds = result.summary, result.private["predictions"]["fold"].to_numpy()
     expected, means = np.empty((2, len(y)))
     for test in folds == np.arange(5)[:, None]:
-        expected[test] = ridge_search(np.flatnonzero(~test)).fit(X[~test], y[~test]).predict(X[test])
+        expected[test] = (
+            ridge_search(inner_folds(folds, np.arange(100))[~test]).fit(X[~test], y[~test]).predict(X[test])
+        )
         means[test] = y[~test].mean()
     np.testing.assert_allclose(result.private["predictions"]["prediction"], expected, atol=1e-8)
     assert summary["mae"] == pytest.approx(mean_absolute_error(y, expected))
@@ -241,7 +243,7 @@ def test_the_saved_model_is_the_fit_on_everyone(analyse, task):
     people.loc[::7, "feature_01"] = np.nan
     result, X, y = analyse(people, task=task, permutations=0, resamples=0)
     if task == "regression":
-        expected = ridge_search(np.arange(60)).fit(X, y).predict(X)
+        expected = ridge_search(np.arange(60) % 3).fit(X, y).predict(X)
     else:
         expected = logistic_pipeline().fit(X, y).predict_proba(X)[:, 1]
     np.testing.assert_allclose(result.model.predict(people), expected, atol=1e-7)

@@ -16,9 +16,13 @@ def logistic_pipeline(select=15, C=1.0):
     return make_pipeline(SimpleImputer(), StandardScaler(), SelectKBest(f_classif, k=select), solved)
 
 
-def ridge_search(person, select=15):
-    """The tuned ridge for training cases of these people, who are dealt into the inner folds in turn."""
-    inner = np.unique(person, return_inverse=True)[1] % INNER_FOLDS
+def inner_folds(folds, person):
+    """Each case's inner fold: people, in order of outer fold, are dealt in turn."""
+    return np.unique(np.c_[folds, person], axis=0, return_inverse=True)[1] % INNER_FOLDS
+
+
+def ridge_search(inner, select=15):
+    """The tuned ridge for training cases in these inner folds."""
     pipeline = make_pipeline(SimpleImputer(), StandardScaler(), SelectKBest(f_regression, k=select), Ridge())
 
     def summed_error(fitted, X, y):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from tests.models.reference import logistic_pipeline, ridge_search, table
+from tests.models.reference import inner_folds, logistic_pipeline, ridge_search, table
 from voicedask.evaluation.splits import split_people
 from voicedask.evaluation.validation import cross_validate
 from voicedask.models.linear import LinearModel
@@ -25,13 +25,13 @@ def test_logistic_predictions_equal_scikit_learn(features, select, C, effect, mi
 
 
 def test_ridge_predictions_equal_scikit_learn_with_people_whole_in_the_inner_folds():
-    X, y = table(2, effect=0.4, missing=0.1, regression=True)
+    X, y = table(2, effect=0.25, missing=0.1, regression=True)
     person = np.sort(np.random.default_rng(0).integers(0, 45, len(y)))
     splits = split_people(y, person, repeats=1, regression=True)
     ours = cross_validate(LinearModel(regression=True), X, y, splits).predictions[0]
     penalties = set()
     for train, test in splits.pairs():
-        search = ridge_search(person[train]).fit(X[train], y[train])
+        search = ridge_search(inner_folds(splits.folds[0], person)[train]).fit(X[train], y[train])
         penalties.add(search.best_params_["ridge__alpha"])
         np.testing.assert_allclose(ours[test], search.predict(X[test]), atol=1e-8)
     assert len(penalties) > 1, "the table must make tuning matter"

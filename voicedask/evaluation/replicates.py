@@ -16,7 +16,7 @@ from voicedask.evaluation.validation import Model, headline_metric, mean_over_fo
 from voicedask.runtime.tasks import replicate_blocks, run_tasks, say
 
 BATCH_VALUES = 50_000  # Predictions held at once: enough to hide Python's overhead, few enough to stay in cache.
-LONG_RUN, SLOW_REPLICATE = 60, 0.01  # Seconds. Either earns an estimate of the time; a tuned model is always slow.
+LONG_RUN, SLOW_REPLICATE = 60, 0.03  # Seconds. Either earns an estimate of the time; a tuned model is always slow.
 
 _finished: ContextVar[dict[str, FloatArray]] = ContextVar("finished replicates")
 

@@ -9,8 +9,26 @@ from voicedask.arrays import BoolArray, FloatArray, IntArray, kernel
 from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits
 from voicedask.models.algebra import combine
 from voicedask.models.logistic import newton, sigmoid
-from voicedask.models.ridge import ALPHAS, INNER_FOLDS, best_penalty, ridge_path
-from voicedask.models.selection import centre, design_matrix, fold_sums, select_features, split_rows, take
+from voicedask.models.ridge import ALPHAS, INNER_FOLDS, best_penalty, inner_folds, ridge_path
+from voicedask.models.selection import add_others, centre, design_matrix, fold_sums, select_features, split_rows, take
+
+
+@kernel
+def _sums(
+    X: FloatArray,
+    y: FloatArray,
+    weights: FloatArray,
+    folds: IntArray,
+    person: IntArray,
+    count: int,
+    alphas: FloatArray | None,
+) -> tuple[FloatArray, IntArray]:
+    """Return each fold's sums and each case's inner fold. For ridge, a fold holds five rows per inner fold."""
+    if alphas is None:
+        return fold_sums(X, y, weights, folds, count), folds
+    inner = inner_folds(folds, person, weights, count)
+    sums = fold_sums(X, y, weights, folds * INNER_FOLDS + inner, (count + 1) * INNER_FOLDS - 1)
+    return sums.reshape(count + 1, -1, X.shape[1]), inner
 
 
 @kernel
@@ -18,8 +36,8 @@ def _fit(
     X: FloatArray,
     y: FloatArray,
     weights: FloatArray,
-    person: IntArray,
     sums: FloatArray,
+    inner: IntArray,
     held_out: int,
     train: IntArray,
     keep: int,
@@ -30,14 +48,17 @@ def _fit(
 
     One of `C` and `alphas` is None, and numba compiles only the other's branch.
     """
-    train_weights = take(weights, train)
-    columns, means, deviations = select_features(sums, held_out, train_weights.sum(), keep)
+    train_weights, total = take(weights, train), add_others(sums, held_out)
+    if alphas is not None:
+        by_inner_fold = total.reshape(INNER_FOLDS, -1, X.shape[1])
+        best = best_penalty(X, y, weights, train, inner, by_inner_fold, keep, alphas)
+        total = add_others(by_inner_fold, -1)
+    columns, means, deviations = select_features(total, train_weights.sum(), keep)
     design = design_matrix(X, train, columns, means, deviations)
     coefficients = np.zeros(len(design))
     if C is not None:
         newton(design, take(y, train), train_weights, C, coefficients)
     if alphas is not None:
-        best = best_penalty(X, y, weights, person, train, keep, alphas)
         coefficients = ridge_path(design, take(y, train), train_weights, alphas[best : best + 1])[0]
     return columns, means, deviations, coefficients
 
@@ -56,11 +77,11 @@ def _out_of_fold(
     out: FloatArray,
 ) -> None:
     for run in range(len(y)):
-        sums = fold_sums(X, y[run], weights[run], folds[run], count)
+        sums, inner = _sums(X, y[run], weights[run], folds[run], person, count, alphas)
         for fold in range(count):
             train, test = split_rows(folds[run], weights[run], fold)
             columns, means, deviations, coefficients = _fit(
-                X, y[run], weights[run], person, sums, fold, train, keep, C, alphas
+                X, y[run], weights[run], sums, inner, fold, train, keep, C, alphas
             )
             predicted = np.empty(len(test))
             combine(design_matrix(X, test, columns, means, deviations), coefficients, predicted)
@@ -106,17 +127,16 @@ class LinearModel:
         """Return roughly how long one fit takes on one core."""
         cases, features = X.shape
         once = 5e-6 + cases * (3e-10 * features + 6e-10 * (min(self.select, features) + 1) ** 2)
-        return once * (INNER_FOLDS if self.regression else 1)
+        return once * (2 if self.regression else 1)
 
     def fit(self, X: ArrayLike, y: ArrayLike, person: IntArray | None = None) -> LinearFit:
         """Fit on every case of `X` (case, feature). `person` (codes below the number of cases) keeps tuning honest."""
         values, origin = centre(np.asarray(X))
         labels, weights, everyone = np.array(y, np.float64), np.ones(len(values)), np.arange(len(values))
         person = everyone if person is None else np.array(person, np.int64)
-        sums = fold_sums(values, labels, weights, np.full(len(values), ALWAYS_TRAINS), 1)
-        columns, means, deviations, fitted = _fit(
-            values, labels, weights, person, sums, 0, everyone, *self._settings(values)
-        )
+        keep, C, alphas = self._settings(values)
+        sums, inner = _sums(values, labels, weights, np.full(len(values), ALWAYS_TRAINS), person, 1, alphas)
+        columns, means, deviations, fitted = _fit(values, labels, weights, sums, inner, 0, everyone, keep, C, alphas)
         return LinearFit(columns, means + origin[columns], deviations, fitted[1:], float(fitted[0]))
 
     def chosen_features(self, X: ArrayLike, y: ArrayLike, splits: Splits) -> BoolArray:
@@ -126,6 +146,8 @@ class LinearModel:
         for repeat, folds in enumerate(splits.folds):
             sums = fold_sums(values, labels, np.ones(len(labels)), folds.copy(), splits.count)
             for fold in range(splits.count):
-                columns, _, _ = select_features(sums, fold, float(np.sum(folds != fold)), self._settings(values)[0])
+                columns, _, _ = select_features(
+                    add_others(sums, fold), float(np.sum(folds != fold)), self._settings(values)[0]
+                )
                 chosen[repeat, fold, columns] = True
         return chosen

@@ -4,9 +4,9 @@ import numpy as np
 
 from voicedask.arrays import FloatArray, IntArray, kernel
 from voicedask.models.algebra import combine, factorise, gram, project, solve
-from voicedask.models.selection import SIMD, design_matrix, fold_sums, select_features, split_rows, take
+from voicedask.models.selection import SIMD, add_others, design_matrix, select_features, split_rows, take
 
-ALPHAS = (1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
+ALPHAS = (1.0, 10.0, 100.0, 1000.0, 10_000.0)
 INNER_FOLDS = 3
 
 
@@ -27,30 +27,45 @@ def ridge_path(design: FloatArray, y: FloatArray, weights: FloatArray, alphas: F
 
 
 @kernel
-def _inner_folds(train: IntArray, person: IntArray, weights: FloatArray) -> tuple[IntArray, FloatArray]:
-    """Deal the training people into folds in turn. Return each case's fold, and weights that are 0 outside `train`."""
-    fold_of_person = np.full(len(person), -1)
-    folds, kept, dealt = np.zeros(len(person), np.int64), np.zeros(len(person)), 0
-    for i in train:
-        if fold_of_person[person[i]] < 0:
-            fold_of_person[person[i]] = dealt % INNER_FOLDS
-            dealt += 1
-        folds[i], kept[i] = fold_of_person[person[i]], weights[i]
-    return folds, kept
+def inner_folds(folds: IntArray, person: IntArray, weights: FloatArray, count: int) -> IntArray:
+    """Deal the people of each outer fold into the inner folds in turn, and return each case's inner fold.
+
+    One dealing serves every training set, so the features' sums are taken only once.
+    """
+    of_person, inner, dealt = np.full(len(person), -1), np.zeros(len(person), np.int64), 0
+    for fold in range(-1, count):
+        for i in range(len(person)):
+            if folds[i] == fold and weights[i] > 0:
+                if of_person[person[i]] < 0:
+                    of_person[person[i]] = dealt % INNER_FOLDS
+                    dealt += 1
+                inner[i] = of_person[person[i]]
+    return inner
 
 
 @kernel(fastmath=SIMD)
 def best_penalty(
-    X: FloatArray, y: FloatArray, weights: FloatArray, person: IntArray, train: IntArray, keep: int, alphas: FloatArray
+    X: FloatArray,
+    y: FloatArray,
+    weights: FloatArray,
+    train: IntArray,
+    inner: IntArray,
+    sums: FloatArray,
+    keep: int,
+    alphas: FloatArray,
 ) -> int:
-    """Return the index of the penalty with the least squared error on held-out people among the cases `train`."""
-    folds, kept = _inner_folds(train, person, weights)
-    sums = fold_sums(X, y, kept, folds, INNER_FOLDS)
+    """Return the index of the penalty with the least squared error in the `inner` folds of the cases `train`.
+
+    `sums` are those cases' `fold_sums`, by inner fold.
+    """
+    kept = np.zeros(len(y))
+    for i in train:
+        kept[i] = weights[i]
     errors = np.zeros(len(alphas))
     for fold in range(INNER_FOLDS):
-        fitted, scored = split_rows(folds, kept, fold)
+        fitted, scored = split_rows(inner, kept, fold)
         fitted_weights = take(kept, fitted)
-        columns, means, deviations = select_features(sums, fold, fitted_weights.sum(), keep)
+        columns, means, deviations = select_features(add_others(sums, fold), fitted_weights.sum(), keep)
         path = ridge_path(design_matrix(X, fitted, columns, means, deviations), take(y, fitted), fitted_weights, alphas)
         design = design_matrix(X, scored, columns, means, deviations)
         actual, weight, predicted = take(y, scored), take(kept, scored), np.empty(len(scored))

@@ -50,21 +50,27 @@ def fold_sums(X: FloatArray, y: FloatArray, weights: FloatArray, folds: IntArray
 
 
 @kernel(fastmath=SIMD)
-def select_features(
-    sums: FloatArray, held_out: int, weight: float, keep: int
-) -> tuple[IntArray, FloatArray, FloatArray]:
-    """Return the best `keep` features without fold `held_out`, best first, with their means and SDs.
+def add_others(sums: FloatArray, held_out: int) -> FloatArray:
+    """Return the total of `sums` (fold, row, feature) without fold `held_out`.
+
+    Adding the others, not subtracting this one, keeps a held-out outlier out of even the rounding.
+    """
+    total = np.zeros(sums.shape[1:])
+    for fold in range(len(sums)):
+        if fold != held_out:
+            for row in range(sums.shape[1]):
+                for j in range(sums.shape[2]):
+                    total[row, j] += sums[fold, row, j]
+    return total
+
+
+@kernel(fastmath=SIMD)
+def select_features(total: FloatArray, weight: float, keep: int) -> tuple[IntArray, FloatArray, FloatArray]:
+    """Return the best `keep` features by the training cases' sums (5, feature), best first, with their means and SDs.
 
     `weight` is that of all training cases. A feature that is constant or absent in them is never chosen.
     """
-    features = sums.shape[2]
-    # Adding the other folds, not subtracting this one, keeps a held-out outlier out of even the rounding.
-    total = np.zeros((5, features))
-    for fold in range(len(sums)):
-        if fold != held_out:
-            for row in range(5):
-                for j in range(features):
-                    total[row, j] += sums[fold, row, j]
+    features = total.shape[1]
     mean, spread, strength = np.empty(features), np.empty(features), np.empty(features)
     for j in range(features):
         mean[j] = total[X_SUM, j] / total[WEIGHT, j]

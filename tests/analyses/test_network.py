@@ -63,6 +63,7 @@ def test_a_saved_network_repeats_its_held_out_predictions(corpus, tmp_path, opti
     applied = apply_network(model, vd.read_cohort(study), study)
     np.testing.assert_allclose(applied[8:], result.private["predictions"]["probability"], atol=1e-6)
     assert len(model.tensors["inputs.neighbours"]) == (3 if options else 1)
+    assert model.training.includes(voices()).tolist() == [split == "train" for split in SPLITS]
 
 
 def test_attention_finds_the_speech_that_carries_the_label(tmp_path):

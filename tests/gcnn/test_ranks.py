@@ -27,10 +27,13 @@ def workers():
 
 
 def test_two_ranks_give_one_ranks_weights(workers, corpus, tmp_path):
-    (alone, other, _), (shared, *_) = (jobs_of(corpus, tmp_path / str(n), ranks=n, dropout=0) for n in (1, 2))
+    # Weights move by up to 3e-4. A larger rate would magnify rounding, wherever it switches a rectifier.
+    (alone, other, _), (shared, *_) = (
+        jobs_of(corpus, tmp_path / str(n), ranks=n, dropout=0, learning_rate=1e-5) for n in (1, 2)
+    )
     (one, _), (two,) = train_networks([alone, other]), train_networks([shared])
-    torch.testing.assert_close(*(read_checkpoint(job.checkpoint).best for job in (alone, shared)), atol=1e-4, rtol=0)
-    assert two.curve[0] == pytest.approx(one.curve[0], abs=1e-4)
+    torch.testing.assert_close(*(read_checkpoint(job.checkpoint).best for job in (alone, shared)), atol=1e-5, rtol=0)
+    assert two.curve[0] == pytest.approx(one.curve[0], abs=1e-6)
     assert sorted(scored.case for scored in two.scored) == [speaker.case for speaker in shared.test]
 
 

@@ -38,7 +38,7 @@ def test_a_run_resumed_within_an_epoch_equals_a_clean_one(corpus, tmp_path, monk
     told = []
     (resumed, weights), (expected, expected_weights) = trained(broken, told.append), trained(clean)
     assert len(told) == len(expected.curve) - 1
-    assert resumed.curve == [tuple(point) if i else list(point) for i, point in enumerate(expected.curve)]
+    np.testing.assert_array_equal(resumed.curve, expected.curve)
     assert_same(weights, expected_weights)
 
     assert trained(broken, interrupt)[0].best_step == expected.best_step  # finished, so nothing trains

@@ -11,7 +11,7 @@ from upath import UPath
 from voicedask.analyses.network_plan import Plan, graphs_of, speakers_of
 from voicedask.arrays import FloatArray
 from voicedask.corpus.cohort import Cohort, require_frames
-from voicedask.errors import InputError, listing
+from voicedask.errors import InputError, RunError, listing
 from voicedask.evaluation.result import Savable
 from voicedask.gcnn.checkpoints import read_checkpoint
 from voicedask.gcnn.export import export_onnx
@@ -41,7 +41,9 @@ class Exported:
 def saved_network(job: Job, plan: Plan, cohort: Cohort, study: Study) -> Savable:
     """Return a finished job's best weights, with its scaler and graph."""
     options, channels = job.options, list(cohort.stored[0].layout.channels)
-    tensors = {f"weights.{name}": x.numpy() for name, x in read_checkpoint(job.checkpoint).best.items()}
+    if not (progress := read_checkpoint(job.checkpoint)).finished:
+        raise RunError(f"The trained weights are not in {job.folder}. Give an --out that the workers share.")
+    tensors = {f"weights.{name}": x.numpy() for name, x in progress.best.items()}
     tensors |= {f"inputs.{name}": array for name, array in vars(job.inputs).items()}
     details = {
         "size": options.network,
@@ -50,7 +52,9 @@ def saved_network(job: Job, plan: Plan, cohort: Cohort, study: Study) -> Savable
         "normalise": options.normalise,
         "sexes": list(plan.sexes),
     }
-    model = network_model(cohort, study, tensors=tensors, details=details, channels=channels)
+    heard = [speaker.case for speaker in job.training + job.validation]
+    trained_on = cohort.without(~cohort.recordings["case"].isin(heard).to_numpy(), "held out")
+    model = network_model(trained_on, study, tensors=tensors, details=details, channels=channels)
     if not options.export:
         return model
     network = _trained(model, torch.device("cpu")).network

@@ -24,6 +24,7 @@ from voicedask.settings.evaluation import Evaluation
 from voicedask.settings.study import Study
 
 PERMUTATION_BLOCK = 200
+KNOWN_VOICES = "Setting 1 tests on frames of the speakers it trained on, so its scores say nothing about a new person."
 
 
 class Tallies(NamedTuple):
@@ -73,7 +74,7 @@ def network_scores(
         in_order = sorted(scored, key=lambda pair: (pair[0], pair[1].case))
         predictions["severity"] = [plan.classes[plan.labels[one.case]] for _, one in in_order]
         predictions[[f"probability {name}" for name in plan.classes]] = [one.clean.probabilities for _, one in in_order]
-    result = Result(summary, tables, {"predictions": predictions})
+    result = Result(summary, tables, {"predictions": predictions}, warnings=[KNOWN_VOICES] * (options.setting == 1))
     if options.bags:
         result |= attention_tables([one for repeat, one in scored if repeat == 0], plan, cohort)
     return result

@@ -94,10 +94,8 @@ def _schedule(client: "Client", jobs: Sequence[Job], topic: str, running: list["
                 say(f"{job.name}: {fault}. Resuming from the last checkpoint.")
                 waiting.appendleft((attempt.index, attempt.number + 1))
         free = [worker for worker in alive if not any(worker in attempt.team for attempt in running)]
-        while waiting and free:
-            size = min(options.ranks or max(1, len(free) // len(waiting)), len(alive), SHARDS)
-            if size > len(free):
-                break
+        size = min(options.ranks or max(1, len(alive) // len(jobs)), len(alive), SHARDS)
+        while waiting and len(free) >= size:
             index, number = waiting.popleft()
             running.append(_Attempt(client, jobs[index], index, number, free[:size], topic))
             free = free[size:]
@@ -126,7 +124,7 @@ class _Attempt:
         if not all(future.status == "finished" for future in self.futures):
             return None
         try:
-            results = [future.result(timeout=PEER_TIMEOUT.total_seconds()) for future in self.futures]
+            results = [future.result(timeout=10) for future in self.futures]
         except TimeoutError:  # a worker died with its result, which `fault` will find
             return None
         if self.started:
@@ -136,11 +134,14 @@ class _Attempt:
 
     def fault(self, alive: list[str]) -> str | None:
         """Say what went wrong, if another try may mend it. A dead worker's task stays pending, so ask who is alive."""
+        from distributed import KilledWorker
+
         errors = [future.exception() for future in self.futures if future.status == "error"]
         for error in errors:
             if isinstance(error, InputError):
                 raise error
-        if not set(self.team) <= set(alive):
+        lost = any(future.cancelled() for future in self.futures) or any(isinstance(e, KilledWorker) for e in errors)
+        if lost or not set(self.team) <= set(alive):
             return "a worker died"
         if errors and len(self.team) == 1:
             raise errors[0]

@@ -67,7 +67,7 @@ class Trained:
         return network_outputs(self.network, torch.from_numpy(np.ascontiguousarray(frames)), graph).cpu().double()
 
     def _pool(self, recordings: list[tuple[Tensor, Tensor]]) -> Scores:
-        """Pool each recording's outputs (frame, output) and segment lengths. Recordings weigh alike, before attention."""
+        """Pool recordings' outputs (frame, output) and segment lengths. Each weighs the same, before attention."""
         outputs, lengths = (torch.cat(parts) for parts in zip(*recordings, strict=True))
         prior = torch.cat([own.double() / own.sum() for _, own in recordings]) / len(recordings)
         if self.bags:

@@ -15,7 +15,7 @@ import torch.distributed as dist
 from upath import UPath
 
 from voicedask.arrays import generator
-from voicedask.errors import InputError
+from voicedask.errors import InputError, RunError
 from voicedask.gcnn.augmentation import Voices
 from voicedask.gcnn.checkpoints import Progress, read_checkpoint, write_checkpoint
 from voicedask.gcnn.inputs import Inputs
@@ -64,7 +64,7 @@ class Job:
         """A file named for all that the weights depend on."""
         speakers = [
             [
-                (speaker.label, speaker.graph, speaker.read, [one.fingerprint for one in speaker.stored])
+                (speaker.label, speaker.graph, speaker.read, [(s.name, s.fingerprint) for s in speaker.stored])
                 for speaker in part
             ]
             for part in (self.training, self.validation)
@@ -92,6 +92,8 @@ def run_job(job: Job, tell: Callable[[str], None], rank: int = 0, ranks: int = 1
     device = torch.device("cuda" if job.options.device == "gpu" else "cpu")
     with _memory_explained(job):
         progress = read_checkpoint(job.checkpoint)
+        if not math.isclose(_mean_over_ranks([progress.step], device, ranks)[0], progress.step):
+            raise RunError(f"The ranks read different checkpoints. Every worker must see the same {job.folder}.")
         if not progress.finished:
             _train(job, progress, device, tell, rank, ranks)
         network = restore(progress.best, str(job.options.network), job.outputs, device)

@@ -7,12 +7,11 @@ import pandas as pd
 
 from voicedask.evaluation.result import Result
 from voicedask.report import charts
-from voicedask.report.chance import TOO_NARROW, roc_figure
+from voicedask.report.chance import TOO_NARROW, reading_note, roc_figure
 from voicedask.report.cohort import outcome, people
 from voicedask.report.parts import (
     ALPHA,
     Block,
-    Caution,
     Figure,
     Section,
     Table,
@@ -25,7 +24,7 @@ from voicedask.report.parts import (
 
 UNITS = ("frame", "person")
 CONTROL_MARGIN = 0.1  # of balanced accuracy; frames are too many, and too alike, for a test to mean anything
-SETTING_1 = "Setting 1 tests on frames of the speakers it trained on, so it says nothing about a new person."
+RUN_SETTING_2 = "Only --setting 2 shows whether the network works for new people."
 
 
 def verdict(result: Result) -> list[str]:
@@ -64,14 +63,14 @@ def _same_speakers(network: dict[str, Any]) -> list[str]:
     if control > network["chance"] + CONTROL_MARGIN:
         return [
             f"The network recognises who is speaking: {figures}.",
-            "Shuffled labels mean nothing, so that identity control can only succeed by knowing the voice. The score on "
-            "the real labels is therefore no evidence that speech carries them.",
-            f"{SETTING_1} Run --setting 2 for that.",
+            "Shuffled labels mean nothing, so that identity control can only succeed by knowing the voice. "
+            "The score on the real labels is therefore no evidence that speech carries them.",
+            RUN_SETTING_2,
         ]
     found = "Frames carry the label" if real > network["chance"] + CONTROL_MARGIN else "The network learned little"
     return [
         f"{found}, and the identity control is near chance: {figures}.",
-        f"{SETTING_1} Run --setting 2 for that.",
+        RUN_SETTING_2,
     ]
 
 
@@ -89,7 +88,7 @@ def weaknesses(result: Result) -> list[str]:
         "Every frame carries its speaker's label, although only some speech may show it.": settings["pooling"]
         == "none",
         "Nothing stops the network from learning its training speakers by heart.": settings["augment"] == "none",
-        SETTING_1: settings["setting"] == 1,
+        "The same speakers are in the training and the test frames.": settings["setting"] == 1,
         TOO_NARROW: several_folds and summary.get("interval_method") == "fixed",
     }
     return [flaw for flaw, present in flaws.items() if present]
@@ -100,10 +99,8 @@ def sections(result: Result) -> list[Section]:
         return []
     scores: list[Block] = [_accuracy_table(network), *(_confusion_figure(network, unit) for unit in UNITS)]
     scores.append(_class_table(result))
-    if network["setting"] == 1:
-        scores.insert(0, Caution(" ".join(_same_speakers(network))))
-    else:
-        scores.append(roc_figure(result))
+    if network["setting"] == 2:
+        scores += [reading_note(result), roc_figure(result)]
     scores.append(_noise_figure(result))
     if result.summary["settings"]["pooling"] == "attention":
         scores.append(
@@ -175,7 +172,9 @@ def _noise_figure(result: Result) -> Figure:
 
 
 def _learning_figure(result: Result, part: str) -> Figure:
-    networks = list(result.tables["learning_curves"].groupby("network", sort=False))
+    curves = result.tables["learning_curves"]
+    curves = curves.assign(epoch=pd.to_numeric(curves["epoch"], downcast="integer"))  # for whole-number ticks
+    networks = list(curves.groupby("network", sort=False))
     shown = networks[: len(charts.PALETTE)]
     caption = f"Loss on the {part} frames" + (
         f" of the first {len(shown)} networks." if networks[len(shown) :] else "."
@@ -226,8 +225,8 @@ def methods(result: Result) -> list[str]:
     graphs = "one graph per sex" if settings["graph_per_sex"] else "one graph"
     loss = f"focal loss (exponent {settings['focal']:g})" if settings["focal"] else "cross-entropy"
     sentences = {
-        f"{network['nodes']} channels were {centred}scaled to median 0 and interquartile range 1, and joined in {graphs} "
-        "to their eight most correlated channels, all from training frames.": True,
+        f"{network['nodes']} channels were {centred}scaled to median 0 and interquartile range 1, and joined "
+        f"in {graphs} to their eight most correlated channels, all from training frames.": True,
         f"A graph convolutional network ({network['parameters']:,} parameters) was trained on the "
         f"{network['device'].upper()} by Adam (learning rate {settings['learning_rate']:g}, batches of 1,024 frames, "
         f"dropout {settings['dropout']:g}) with {loss}, for up to {counted(settings['epochs'], 'epoch')}, and kept "
@@ -247,8 +246,8 @@ def methods(result: Result) -> list[str]:
 def _scheme_sentence(network: dict[str, Any], settings: dict[str, Any]) -> str:
     if network["setting"] == 1:
         return (
-            "Each recording's frames were split at random 80/10/10 into training, validation and test frames (Setting 1), "
-            "and a second network was trained on labels shuffled between people."
+            "Each recording's frames were split at random 80/10/10 into training, validation and test frames "
+            "(Setting 1), and a second network was trained on labels shuffled between people."
         )
     if settings.get("holdout"):
         held_out = f"The official {settings['holdout']} split was held out"

@@ -55,7 +55,7 @@ def network_cohort(cohort: Cohort, study: Study) -> Cohort:
     if study.network.export:
         require("onnxscript", "gcnn")
     if study.network.paper_exclusions:
-        severe = (cohort.cases["score"] > 20).to_numpy() & (cohort.target.cutoff == SEVERITY_FROM[0])
+        severe = (cohort.cases["score"] > 20).to_numpy() & _on_severity_scale(cohort)
         cohort = cohort.without(severe[cohort.recordings["case"]], "a score above 20, as in the paper")
         mislabelled = (cohort.recordings["participant"] == "409").to_numpy() & cohort.daic
         cohort = cohort.without(mislabelled, "a published label at odds with the score, as in the paper")
@@ -89,7 +89,7 @@ def plan_networks(cohort: Cohort, study: Study) -> Plan:
     splits = study_splits(cohort, study)
     strata = pd.Series(labels).groupby(person).max().to_numpy()
     if options.severity and not splits.names:
-        require_enough_people(labels, person, evaluation.folds, False, classes)
+        require_enough_people(labels.astype(float), person, evaluation.folds, False, classes)
         folds = stratified_folds(strata, evaluation.folds, evaluation.repeats, evaluation.seed)
         splits = replace(splits, folds=folds[:, person], strata=strata)
     tests = {
@@ -127,10 +127,11 @@ def speakers_of(cohort: Cohort, labels: IntArray, graphs: IntArray, read: FrameR
 
 
 def _classes(cohort: Cohort, severity: bool) -> tuple[tuple[str, ...], IntArray]:
+    assert cohort.target and cohort.target.classes
     if not severity:
-        return tuple(cohort.target.classes), cohort.y.astype(np.int64)
+        return cohort.target.classes, cohort.y.astype(np.int64)
     scores = cohort.cases["score"].to_numpy(np.float64)
-    if np.isnan(scores).any() or cohort.target.cutoff != SEVERITY_FROM[0]:
+    if np.isnan(scores).any() or not _on_severity_scale(cohort):
         raise InputError(
             f"--severity needs everyone's score on a questionnaire whose cut-off is 10, such as the PHQ-8, and the "
             f"target is {cohort.target.name}. Choose another --target, or leave --severity out."
@@ -138,12 +139,16 @@ def _classes(cohort: Cohort, severity: bool) -> tuple[tuple[str, ...], IntArray]
     return SEVERITY_CLASSES, np.digitize(scores, SEVERITY_FROM)
 
 
+def _on_severity_scale(cohort: Cohort) -> bool:
+    return cohort.target is not None and cohort.target.cutoff == SEVERITY_FROM[0]
+
+
 def _sexes(cohort: Cohort, labels: IntArray) -> tuple[str, ...]:
     sex = cohort.covariates.get("sex", pd.Series()).dropna()
     if sex.nunique() < 2 or (pd.Series(labels)[sex.index].groupby(sex).nunique() == 1).all():
         raise InputError(
             "--graph-per-sex needs a column of sex with two values, and a target other than sex, which the choice of "
-            f"graph would give away. Here the target is {cohort.target.name}. Add the column, or leave the option out."
+            "graph would give away. Add the column, or leave the option out."
         )
     return tuple(sorted(map(str, sex.unique())))
 

@@ -54,7 +54,9 @@ def saved_network(job: Job, plan: Plan, cohort: Cohort, study: Study) -> Savable
     }
     heard = [speaker.case for speaker in job.training + job.validation]
     trained_on = cohort.without(~cohort.recordings["case"].isin(heard).to_numpy(), "held out")
-    model = network_model(trained_on, study, tensors=tensors, details=details, channels=channels)
+    # Balanced training makes all classes equally likely beforehand, and all but the first are positive.
+    threshold = 1 - 1 / job.classes if options.sampling == "balanced" else 0.5
+    model = network_model(trained_on, study, tensors=tensors, details=details, channels=channels, threshold=threshold)
     if not options.export:
         return model
     network = _trained(model, torch.device("cpu")).network

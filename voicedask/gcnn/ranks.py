@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import psutil
 import torch
@@ -30,10 +30,10 @@ POLL_SECONDS = 0.1
 QUIET_SECONDS = 20.0  # between two lines of progress
 
 
-def choose_device(asked: str | None) -> str:
+def choose_device(asked: str | None) -> Literal["cpu", "gpu"]:
     """Return "gpu" if it is asked for or to be had, else "cpu"."""
     if asked == "cpu":
-        return asked
+        return "cpu"
     workers, client = gpu_workers(), active_client(start=False)
     if client is None:
         found = torch.cuda.is_available()

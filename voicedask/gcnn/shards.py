@@ -1,7 +1,7 @@
 """A rank's share of every batch, read from the corpus a window of batches at a time."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
@@ -60,7 +60,7 @@ class Loader:
 
         self.scaled = scaled
 
-    def batches(self, start: int, stop: int) -> Iterator[Batch]:
+    def batches(self, start: int, stop: int) -> Generator[Batch, None, None]:
         """Yield the batches of these steps, which count on through the epochs, while a thread reads ahead."""
         for window, skipped in self._read_ahead(self._spans(start, stop)):
             for frames, speakers in zip(window.frames[skipped:], window.speakers[skipped:], strict=True):

@@ -60,9 +60,7 @@ class PlainStep:
         self.device = network.neighbours.device
         self.model: Callable[..., Tensor] = network
         if group is not None:
-            self.model = DistributedDataParallel(
-                network, process_group=group, broadcast_buffers=False, gradient_as_bucket_view=True
-            )
+            self.model = DistributedDataParallel(network, process_group=group, gradient_as_bucket_view=True)
         self.adam = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
 
     def __call__(self, frames: Tensor, *targets: Tensor, graph: Tensor | None = None) -> Tensor:

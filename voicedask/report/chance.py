@@ -114,7 +114,7 @@ def sections(result: Result) -> list[Section]:
     if "null" in result.arrays:
         blocks.append(_null_figure(result))
     blocks += [reading_note(result, score), _interval_figure(result), *_folds(result)]
-    blocks.append(_decision_table(result) if score == "auc" else _error_table(summary))
+    blocks.append(_decision_table(result) if score == "auc" else error_table(summary))
     return [Section("Performance against chance", blocks)]
 
 
@@ -222,7 +222,7 @@ def _decision_table(result: Result) -> Table:
     )
 
 
-def _error_table(summary: dict[str, Any]) -> Table:
+def error_table(summary: dict[str, Any]) -> Table:
     names = {"mae": "Mean absolute error", "rmse": "Root mean squared error", "ccc": "Concordance (CCC)"}
     rows = [
         (label, summary[name], bounds and interval(bounds), summary["baseline"][name])

@@ -61,7 +61,7 @@ def verdict(result: Result) -> list[str]:
             f"Measured {counted(summary['features'], 'feature')} for {people(summary['participants'])}.",
             "They are in features.csv and features.parquet.",
         ]
-    if summary.get("whole_recordings") and summary["settings"].get("frames") != "all":
+    if summary.get("whole_recordings"):
         which = "the whole recording"
         if summary["whole_recordings"] < summary["recordings"]:
             which += f" in {summary['whole_recordings']:,} of {summary['recordings']:,} files"

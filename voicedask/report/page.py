@@ -37,8 +37,9 @@ FOLDERS = re.compile(r"(?<![\w.)\]/])(?:\w+://|[A-Z]:\\|~?/)(?:[^/\\\n:;,()]*[^/
 
 def verdict(result: Result) -> list[str]:
     """Return the verdict as the terminal prints it."""
-    others = [f"{title} ({outcome}): {text}" for title, outcome, text in outcomes(result)[1:] if outcome != "failed"]
-    return [SIMULATED] * bool(result.summary.get("simulated")) + topics.findings(result) + others
+    others = [f"{title}: {text}" for title, text in outcomes(result)[1:]]
+    opening = [SIMULATED] if result.summary.get("simulated") else []
+    return list(dict.fromkeys(opening + topics.findings(result) + others))
 
 
 def write_report(result: Result, folder: UPath | str) -> None:

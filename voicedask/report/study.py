@@ -7,24 +7,24 @@ from voicedask.report.parts import TITLES, Block, Section, Table
 from voicedask.report.topics import findings, parts_of
 
 
-def outcomes(result: Result) -> list[tuple[str, str, str]]:
-    """Return each analysis's title, whether it is done, failed or skipped, and its headline or the reason."""
-    done = [(TITLES[name], "done", " ".join(findings(part)[:1])) for name, part in parts_of(result).items()]
-    return done + [
-        (TITLES[name], outcome, reason)
-        for outcome in ("failed", "skipped")
-        for name, reason in result.summary.get(outcome, {}).items()
-    ]
+def outcomes(result: Result) -> list[tuple[str, str]]:
+    """Return each analysis's title and its headline, or why it has none."""
+    done = [(TITLES[name], " ".join(findings(part)[:1])) for name, part in parts_of(result).items()]
+    return done + _missing(result, "failed") + _missing(result, "skipped")
+
+
+def _missing(result: Result, why: str) -> list[tuple[str, str]]:
+    return [(TITLES[name], f"{why.capitalize()}. {reason}") for name, reason in result.summary.get(why, {}).items()]
 
 
 def verdict(result: Result) -> list[str]:
-    return [f"{TITLES[name]} (failed): {reason}" for name, reason in result.summary.get("failed", {}).items()]
+    return [f"{title}: {text}" for title, text in _missing(result, "failed")]
 
 
 def sections(result: Result) -> list[Section]:
     if not parts_of(result):
         return []
-    table = pd.DataFrame(outcomes(result), columns=["Analysis", "Outcome", "Finding or reason"])
+    table = pd.DataFrame(outcomes(result), columns=["Analysis", "Outcome"])
     blocks: list[Block] = [
         Table(table, "Each analysis has its own defaults, and its own folder of tables and figures."),
         "The analyses' p-values are not corrected for one another. Take the first as the study's test, and the others "

@@ -17,6 +17,7 @@ TOPICS = (
     "compare",
     "chance",
     "screening",
+    "predict",
     "gcnn",
     "correlations",
     "ranking",
@@ -43,7 +44,7 @@ def findings(result: Result) -> list[str]:
     """
     sentences = gather("verdict", result)
     if parts := parts_of(result):
-        return findings(next(iter(parts.values()))) + sentences
+        return list(dict.fromkeys(findings(next(iter(parts.values()))) + sentences))
     if causes := result.summary.get("explained_by"):
         sentences.insert(0, f"Not evidence of a speech biomarker: {listed(causes)} could explain this result.")
     return sentences

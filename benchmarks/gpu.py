@@ -35,15 +35,16 @@ class Stopwatch:
         return self
 
     def __call__(self, *batch, **options):
-        loss = self.step(*batch, **options)
+        self.loss = self.step(*batch, **options)
         self.steps += 1
         if self.steps == WARM_UP:
             self.step.outputs(batch[0]).cpu()
             self.start = time.perf_counter()
-        return loss
+        return self.loss
 
     def outputs(self, *batch):
-        self.seconds = time.perf_counter() - self.start  # the loop has waited for every earlier validation
+        self.loss.item()  # waits for the GPU
+        self.seconds = time.perf_counter() - self.start
         return self.step.outputs(*batch)
 
     def __getattr__(self, name):
@@ -77,9 +78,8 @@ def main():
     card = torch.cuda.get_device_name()
     row(f"Paper's network, a step of 1,024 frames in the pipeline, {card}", "torch.compile", peer, ours, 1.5)
     row(f"An epoch of {steps:,} steps", "torch.compile", steps * peer, steps * ours, 1.5)
-    print(
-        f"AUC on simulated held-out people: {tuned.summary['auc_pooled']:.3f}; peer {compiled.summary['auc_pooled']:.3f}"
-    )
+    ours_auc, peer_auc = (result.summary["auc_pooled"] for result in (tuned, compiled))
+    print(f"AUC on simulated held-out people: {ours_auc:.3f}; the peer's: {peer_auc:.3f}")
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ def test_each_option_is_declared_once_and_read_by_some_pipeline():
         (["--frames", "some"], "", "one of participant, voiced, all"),
         ([], "permutatons = 5", "Did you mean 'permutations'"),
         ([], "folds = [", "my.toml"),
+        ([], 'source = ""', "path is empty"),
+        (["foo://x/y"], "", "cannot be opened"),
         (["nowhere"], "", "nowhere does not exist"),
         (["--scheduler-file", "absent.json", "--wait", "1"], "", "absent.json does not exist"),
         (["--cluster", "moon"], "", "slurm"),
@@ -72,9 +74,11 @@ def test_every_public_name_loads():
 
 def test_a_result_is_strict_json_keeps_text_inert_and_replaces_the_last(tmp_path):
     vd.Result(private={"stale": pd.DataFrame({"a": [1]})}).save(tmp_path)
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables/mine.xlsx").touch()
     table = pd.DataFrame({"=name": ["=1+1", "-2+3", "007", "-1"], "x": [-1.5, np.nan, 0, 1]})
     vd.Result({"auc": np.float32(0.5), "p": np.nan}, {"t": table}, arrays={"a": np.eye(2)}).save(tmp_path)
     assert json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)["p"] is None
     assert (tmp_path / "tables/t.csv").read_text().split() == ["'=name,x", "'=1+1,-1.5", "'-2+3,", "007,0.0", "-1,1.0"]
     pd.testing.assert_frame_equal(vd.Result.load(tmp_path).tables["t"], table)
-    assert not list(tmp_path.glob("stale*"))
+    assert not list(tmp_path.glob("stale*")) and (tmp_path / "tables/mine.xlsx").exists()

@@ -12,6 +12,7 @@ from .analyses.network import evaluate_network as evaluate_network
 from .analyses.network_plan import network_cohort as network_cohort
 from .analyses.permutation import compare_with_chance as compare_with_chance
 from .analyses.permutation import permutation_test as permutation_test
+from .analyses.prediction import apply_model as apply_model
 from .analyses.screening import evaluate_screener as evaluate_screener
 from .analyses.simulated import simulate_cohort as simulate_cohort
 from .analyses.study import run_study as run_study

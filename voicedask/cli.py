@@ -93,8 +93,8 @@ def _read_config(path: str) -> dict[str, Any]:
         with open(path, encoding="utf-8-sig") as file:
             keys = tomllib.loads(file.read())
         options = {key.lower().replace("-", "_"): value for key, value in keys.items()}
-        configure(**options)
-    except (OSError, ValueError) as error:
+        configure("permutation", **options)
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(f"Cannot use the settings in {path}: {error}") from error
     return options
 

@@ -188,7 +188,7 @@ def test_a_withdrawal_leaves_no_trace_and_lasts(command, source):
         write_archive(source, "777", turns=[(0, 2, "Participant", words)])
         assert command("features", source, "--out", out) == 0
     assert command("withdraw", "--out", out, "--participant", "0777") == 2
-    assert command("withdraw", "--out", out, "--participant", "777") == 0
+    assert command("withdraw", out / "corpus.zarr", "--out", out.parent / "other", "--participant", "777") == 0
 
     kept = [path for folder in ("corpus.zarr", "cache") for path in (out / folder).rglob("*") if path.is_file()]
     assert not any(trace in path.read_bytes() for path in kept for trace in (b"unmistakable", b"777_", b"\n777,"))

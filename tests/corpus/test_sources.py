@@ -1,3 +1,4 @@
+import os
 import tarfile
 import zipfile
 from dataclasses import replace
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.io import loadmat
+from scipy.io import loadmat, savemat
 
 import voicedask as vd
 from tests.corpus.files import as_text, covarep, transcript, write_archive
@@ -141,6 +142,9 @@ def test_opensmile_output_that_was_appended_to_is_named(tmp_path):
         (["ann/1.wav", "ann/2.wav", "bo/day/1.wav"], None, ["ann", "ann", "bo"]),
         (["audio/007/1.wav", "audio/008/1.wav"], None, ["007", "008"]),
         (["wav/007.wav", "wav/008.MP3"], None, ["007", "008"]),
+        (["interviews/p1.wav", "interviews/p2.wav"], None, ["p1", "p2"]),
+        (["P1/P1_v1_COVAREP.csv", "P1/P1_v2_COVAREP.csv", "P2/a_COVAREP.csv"], None, ["P1", "P1", "P2"]),
+        (["dev/S2_COVAREP.csv", "train/S1_COVAREP.csv"], None, ["S2", "S1"]),
         (["007/1.wav", "007/2.wav"], None, ["007", "007"]),
         (["x/s07_read.wav", "y/s07_free.wav"], r"s(\d+)_", ["07", "07"]),
         (["300_P/300_AUDIO.wav", "301_P/301_AUDIO.wav", "301_P/._301_AUDIO.wav"], None, ["300", "301"]),
@@ -156,7 +160,10 @@ def test_nobody_gets_another_persons_transcript(tmp_path):
     for path in ("data/a/talk.wav", "data/b/talk.wav", "data/a/talk.rttm", "turns/b/talk.rttm"):
         saved(tmp_path, path, "")
     assert [bool(one.transcript) for one in listed(tmp_path / "data")] == [True, False]
-    assert [bool(one.transcript) for one in listed(tmp_path / "data", turns=tmp_path / "turns")] == [False, True]
+    assert [bool(one.transcript) for one in listed(tmp_path / "data", turns=tmp_path / "turns")] == [True, True]
+    (tmp_path / "turns/b/talk.rttm").unlink()
+    with pytest.raises(vd.InputError, match="--turns"):
+        listed(tmp_path / "data", turns=tmp_path / "turns")
 
 
 def test_a_manifest_gives_people_spans_text_and_columns(tmp_path):
@@ -209,3 +216,53 @@ def test_members_inflate_whole(tmp_path, monkeypatch, compression):
         archive.writestr("a.csv", content)
     (member,) = files.members(File(str(tmp_path / "a.zip"), 0, ""))
     assert member.read() == content
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "start,end,personId,text\n0,1,Ellie,how are you\n1,2,Participant,fine\n"),
+        ("a.csv", "Interview of a\n\nBegin,End,Speaker Role,Text\n0,1,Therapist,how are you\n1,2,a,fine\n"),
+        ("a.txt", "Interview of a\n[00:01] Interviewer: how\nare you\n[00:02] Ann B: fine\n"),
+    ],
+)
+def test_the_interviewers_words_stay_out_of_a_folder_and_a_manifest(tmp_path, name, text):
+    for file, content in {"a.wav": "", name: text, "list.tsv": "path\tid\na.wav\ta\n"}.items():
+        saved(tmp_path / "data", file, content)
+    for source in ("data", "data/list.tsv", "data/a.wav"):
+        assert read_transcript(listed(tmp_path / source)[0]).text == "fine"
+
+
+def test_links_are_followed_and_a_changed_target_is_noticed(tmp_path):
+    saved(tmp_path, "store/P1/a.csv", CLEAN)
+    target = saved(tmp_path, "store/b.csv", CLEAN)
+    (tmp_path / "data/P2").mkdir(parents=True)
+    (tmp_path / "data/P1").symlink_to(tmp_path / "store/P1")
+    (tmp_path / "data/P2/b.csv").symlink_to(target.url)
+    before = listed(tmp_path / "data")
+    os.utime(target.url, (0, 1))
+    assert [one.name for one in before] == ["P1/a", "P2/b"]
+    assert listed(tmp_path / "data")[1].file.fingerprint != before[1].file.fingerprint
+
+
+def test_what_else_lies_in_a_folder_is_passed_over_or_named(tmp_path):
+    for name in ("p1.wav", "p2.aiff", "old/correlations/result.json", "old/correlations/report.html"):
+        saved(tmp_path / "data", name, "")
+    saved(tmp_path, "data/old/correlations/tables/similarity.csv", "F0,VUV\n1,0\n")
+    saved(tmp_path, "data/old/simulated/SIMULATED.txt", "")
+    write_archive(tmp_path / "data/old/simulated", "1001")
+    savemat(tmp_path / "data/analysis.mat", {"x": 1})
+    source = open_source(vd.configure("ingest", tmp_path / "data", out=tmp_path / "data"))
+    assert ([one.name for one in source.recordings], source.simulated) == (["p1"], False)
+    assert [person for person, _ in source.faults] == ["p2"]
+
+
+def test_a_corrected_manifest_replaces_its_spans_in_the_corpus(tmp_path):
+    saved(tmp_path, "data/a.csv", CLEAN)
+    saved(tmp_path, "data/b.csv", CLEAN)
+    for rows in ("a.csv,1,0.1\nb.csv,2,0.1\n", "a.csv,1,0.2\n"):
+        saved(tmp_path, "data/list.csv", "path,id,stop\n" + rows)
+        ingested(tmp_path / "data/list.csv")
+    cohort = ingested(tmp_path / "data/out/corpus.zarr")
+    assert cohort.recordings["recording"].tolist() == ["a@0-0.2", "b@0-0.1"]
+    assert "1 recordings were not in the source" in cohort.warnings[0]

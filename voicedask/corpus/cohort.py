@@ -100,7 +100,7 @@ def read_cohort(study: Study, labelled: bool = True) -> Cohort:
     recordings = (pd.DataFrame(rows) if rows else pd.DataFrame(columns=["recording", "participant"])).fillna("")
     recordings.attrs["source"] = study.data.source or "The simulated cohort"
     try:
-        cohort = _join(recordings, _label(recordings, source, study, labelled), source, [])
+        cohort = _join(recordings, _label(recordings, source, study, labelled), source, source.notes)
     except InputError as error:
         faults = [fault for _, fault in source.faults]
         if sum(one.file.size for one in source.recordings) < QUICK_TO_READ and not study.runtime.cluster:
@@ -137,7 +137,7 @@ def _join(
         None if ready is None else ready.loc[kept].reset_index(drop=True),
         labels.left_out,
         notes + labels.notes,
-        labels.warnings,
+        source.warnings + labels.warnings,
         source.simulated,
         source.daic,
     )
@@ -161,7 +161,7 @@ def _ingest(names: pd.Series, source: Source, study: Study) -> tuple[dict[str, S
     due = [one for one in source.recordings if one.name in wanted and count[one.name] == 1]
     gone = has_withdrawn([one.participant for one in due], source.corpus)
     due = [one for one, out in zip(due, gone, strict=True) if not out]
-    return ingest(due, source.corpus, study.audio, source.simulated) if due else ({}, {})
+    return ingest(due, source.corpus, study.audio, source.simulated, source.recordings) if due else ({}, {})
 
 
 def _with_frames(cohort: Cohort, source: Source, study: Study) -> Cohort:

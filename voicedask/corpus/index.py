@@ -23,6 +23,7 @@ class Index:
     layout: Layout | None = None  # known once a recording has been read
     rows_used: int = 0  # a row is never used twice, so a worker that outlives its run can spoil nothing
     recordings: dict[str, Stored] = field(default_factory=dict)  # by name
+    unlisted: list[str] = field(default_factory=list)  # those that the last source no longer had
 
 
 def is_corpus(location: UPath) -> bool:
@@ -54,6 +55,7 @@ def read_index(corpus: UPath, feature_set: str) -> Index:
     except FileNotFoundError:
         return Index(str(corpus), feature_set)
     index = Index(str(corpus), feature_set, saved["layout"] and Layout(**_tuples(saved["layout"])), saved["rows_used"])
+    index.unlisted = saved.get("unlisted", [])
     for entry in saved["recordings"]:
         source = _tuples(entry.pop("recording"))
         files = {key: source[key] and File(**source[key]) for key in ("file", "transcript")}
@@ -73,7 +75,12 @@ def write_index(index: Index) -> None:
     def plain(value: Any) -> dict[str, Any]:
         return {key: item for key, item in vars(value).items() if key not in ("corpus", "layout")}
 
-    saved = {"layout": index.layout, "rows_used": index.rows_used, "recordings": list(index.recordings.values())}
+    saved: dict[str, Any] = {
+        "layout": index.layout,
+        "rows_used": index.rows_used,
+        "recordings": list(index.recordings.values()),
+    }
+    saved["unlisted"] = [name for name in index.unlisted if name in index.recordings]
     publish(corpus / f"{index.feature_set}.index.json", json.dumps(saved, default=plain).encode())
 
 

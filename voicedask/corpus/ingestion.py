@@ -27,14 +27,32 @@ OVERHEAD_FRAMES = 3000  # opening a file and writing a shard cost as much as thi
 
 
 def ingest(
-    recordings: Sequence[Recording], corpus: UPath, settings: Audio, simulated: bool = False
+    recordings: Sequence[Recording],
+    corpus: UPath,
+    settings: Audio,
+    simulated: bool = False,
+    listed: Sequence[Recording] = (),
 ) -> tuple[dict[str, Stored], dict[str, str]]:
     """Bring `recordings` of one feature set into `corpus`, unless they are there unchanged.
 
-    Returns those that are now stored, and the fault of each that is not, both by name.
+    `listed` is the whole source that they are part of. Returns those that are now stored, and the fault of each that
+    is not, both by name.
     """
     with exclusive(corpus):
-        return _ingest(recordings, read_index(corpus, recordings[0].reader), settings, simulated)
+        index = read_index(corpus, recordings[0].reader)
+        _note_unlisted(index, listed or recordings)
+        return _ingest(recordings, index, settings, simulated)
+
+
+def _note_unlisted(index: Index, listed: Sequence[Recording]) -> None:
+    """Drop recordings whose file is now listed under another name or span. Those whose file has gone are kept."""
+    names, files = {one.name for one in listed}, {str(one.file) for one in listed}
+    gone = {name: str(one.recording.file) in files for name, one in index.recordings.items() if name not in names}
+    if list(gone) != index.unlisted or any(gone.values()):
+        index.recordings = {name: one for name, one in index.recordings.items() if not gone.get(name)}
+        index.unlisted = list(gone)
+        write_index(index)
+        sweep(index)
 
 
 def _ingest(
@@ -135,6 +153,11 @@ def _store(recording: Recording, corpus: str, row: int, fingerprint: str, settin
     values = frames.values
     if len(values) > MAX_FRAMES:
         raise InputError(f"{recording.file} has more than {MAX_FRAMES:,} frames, which is four hours. Split it.")
+    seconds = len(values) / frames.rate
+    if not recording.span and transcript.turns is not None and transcript.turns.max(initial=0) > 100 * seconds:
+        raise InputError(
+            f"{recording.transcript} runs far past the recording's {seconds:.0f} s. Give times in seconds."
+        )
     layout = Layout(recording.reader, frames.channels, frames.rate, frames.offset, frames.voicing, frames.voiced_only)
     write_frames(corpus, layout, row, values)
 
@@ -147,7 +170,7 @@ def _store(recording: Recording, corpus: str, row: int, fingerprint: str, settin
         speech_checksum = write_speech(corpus, layout.feature_set, row, {"turns": turns, "text": transcript.text})
 
     quality = {
-        "duration_s": len(values) / frames.rate,
+        "duration_s": seconds,
         "total_frames": len(values),
         "participant_frames": int(own.sum()),
         "scrubbed_frames": int(scrubbed.sum()),

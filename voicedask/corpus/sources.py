@@ -1,6 +1,6 @@
 """What a SOURCE holds: recordings to ingest, a corpus, or a table of ready features."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -17,18 +17,22 @@ from voicedask.readers.folders import (
     choose_feature_set,
     folder_recordings,
     interview_id,
+    match_transcripts,
     recognise,
     repeated_names,
     stem,
+    transcripts_beside,
+    unread_audio,
 )
 from voicedask.readers.formats import READERS, TRANSCRIPT, kind_of
 from voicedask.readers.manifest import PATH, manifest_recordings, path_column
 from voicedask.readers.recordings import Recording
 from voicedask.readers.tables import TABLE_SUFFIXES, read_table
+from voicedask.runtime.cache import cached, digest
 from voicedask.runtime.lock import exclusive
 from voicedask.runtime.tasks import batches, parcel, run_tasks, say
 from voicedask.settings.simulation import Simulation
-from voicedask.settings.study import PIPELINES, Study
+from voicedask.settings.study import Study
 from voicedask.simulation.interviews import MARKER, Job, run_in_turn, simulate_interviews
 
 LARGEST_MANIFEST = 64 << 20  # bytes; a larger table is not read twice to find that it holds features
@@ -43,6 +47,8 @@ class Source:
     label_files: list[File] = field(default_factory=list)  # the official ones that came with it
     faults: list[tuple[str, str]] = field(default_factory=list)  # (person, message) of files that cannot be used
     without_frames: list[str] = field(default_factory=list)  # people who have only other kinds of file
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     simulated: bool = False
     daic: bool = False
 
@@ -58,7 +64,10 @@ def open_source(study: Study) -> Source:
         source = _file(location, study)
     label_names = [*study.labels.labels, *(file.name for file in source.label_files)]
     source.daic = not source.simulated and not source.table and daic.is_daic_woz(source.recordings, label_names)
-    if source.stored is None:
+    if source.stored is None and source.recordings:
+        source.faults += [("", fault) for fault in repeated_names(source.recordings)]
+        if study.data.turns:
+            source.recordings = _with_own_turns(source.recordings, study.data.turns)
         listed = [replace(one, speaker=one.speaker or study.data.speaker) for one in source.recordings]
         source.recordings = [daic.with_errata(one) for one in listed] if source.daic else listed
     return source
@@ -83,17 +92,26 @@ def write_simulated(folder: UPath, settings: Simulation, seed: int = 42) -> pd.D
 
 
 def _corpus(location: UPath, study: Study) -> Source:
-    stored = open_index(location, study.data.feature_set).recordings
-    labels = files_under(location / "labels") if (location / "labels").exists() else []
-    simulated = any(one.simulated for one in stored.values())
+    index = open_index(location, study.data.feature_set)
+    stored = index.recordings
     recordings = [stored[name].recording for name in sorted(stored)]
-    return Source(location, recordings, stored, label_files=labels, simulated=simulated)
+    source = Source(location, recordings, stored, label_files=files_under(location / "labels"))
+    source.simulated = any(one.simulated for one in stored.values())
+    if unlisted := len(stored.keys() & index.unlisted):
+        source.warnings.append(f"{unlisted} recordings were not in the source at the last ingestion, and are included.")
+    return source
 
 
 def _folder(location: UPath, study: Study) -> Source:
-    ours = [study.cache, study.out / "simulated", *(study.out / name for name in PIPELINES if name != "simulate")]
-    files = files_under(location, skip=(*ours, *([study.out] if study.out.parent == location else [])))
-    if not any(file.is_archive or kind_of(file) in READERS for file in files) and is_corpus(location / "corpus.zarr"):
+    def is_ours(folder: UPath, names: Collection[str]) -> bool:
+        return folder == study.cache or ("result.json" in names and "report.html" in names and MARKER not in names)
+
+    files = files_under(location, is_ours)
+    simulated = tuple(file.url.removesuffix(MARKER) for file in files if file.name == MARKER)
+    real = [file for file in files if not file.url.startswith(simulated)]
+    if any(file.is_archive or kind_of(file) in READERS for file in real):
+        return _listed(real, location, study)  # without any rehearsal that lies among them
+    if is_corpus(location / "corpus.zarr") and not (location / MARKER).exists():
         return _corpus(location / "corpus.zarr", study)
     return _listed(files, location, study)
 
@@ -101,19 +119,19 @@ def _folder(location: UPath, study: Study) -> Source:
 def _listed(files: list[File], root: UPath, study: Study) -> Source:
     source = Source(study.out / "corpus.zarr", simulated=any(file.name == MARKER for file in files))
     source.label_files = [file for file in files if daic.is_label_file(file.name)]
-    held = _recognise(files, source)
+    held = _recognise(files, source, study)
     kinds = [pair for found in held.values() for pair in found]
-    if source.faults and not kinds:
-        raise InputError("\n".join(fault for _, fault in source.faults))
+    if not kinds and (faults := source.faults + unread_audio(files)):
+        raise InputError("\n".join(fault for _, fault in faults))
     feature_set = choose_feature_set(kinds, study.data.feature_set, study.data.source or str(root))
-    if study.data.turns:  # the user's own turns replace those that came with the recordings
-        kinds = [pair for pair in kinds if pair[1] != TRANSCRIPT] + _turn_files(study)
     source.recordings = folder_recordings(kinds, feature_set, str(root), study.data.id_pattern)
-    source.faults += [("", fault) for fault in repeated_names(source.recordings)]
+    source.faults += unread_audio(files) if feature_set == "audio" else []
     if not study.data.id_pattern:
         named = {interview_id(file) for file in [*(file for file in held if file.is_archive), *dict(kinds)]}
         known = {one.participant for one in source.recordings} | {stem(one.file) for one in source.recordings}
         source.without_frames = sorted(filter(None, named - known))
+        if (people := len({one.participant for one in source.recordings})) < len(source.recordings):
+            source.notes.append(f"Each subfolder was taken for a person: {len(source.recordings)} files of {people}.")
     return source
 
 
@@ -122,8 +140,7 @@ def _file(location: UPath, study: Study) -> Source:
     if file is None:
         raise InputError(f"{location} does not exist. Check the path.")
     if file.is_archive or kind_of(file) in READERS:
-        beside = [f"{stem(file)}{ending}" for ending in ("_TRANSCRIPT.csv", ".rttm", ".txt")]
-        files = [file, marker, *files_at([location.parent / name for name in beside])]
+        files = [file, marker, *transcripts_beside([file])]
         return _listed([one for one in files if one], location.parent, study)
     if not file.name.lower().endswith((*TABLE_SUFFIXES, ".txt")):
         raise InputError(f"{location} is not a recording, an archive or a table ({', '.join(TABLE_SUFFIXES)}).")
@@ -137,24 +154,23 @@ def _file(location: UPath, study: Study) -> Source:
         location.parent,
         study.labels.id,
         study.data.feature_set,
-        lambda files: _recognise(files, source),
-        _turn_files(study),
+        lambda files: _recognise(files, source, study),
     )
-    source.faults += faults + [("", fault) for fault in repeated_names(source.recordings)]
+    source.faults += faults
     return source
 
 
-def _turn_files(study: Study) -> list[tuple[File, str]]:
-    if study.data.turns is None:
-        return []
-    files = files_under(UPath(study.data.turns)) if UPath(study.data.turns).is_dir() else []
-    found = [(file, TRANSCRIPT) for file in files if file.name.lower().endswith((".rttm", ".csv", ".tsv"))]
-    if not found:
-        raise InputError(f"--turns {study.data.turns} is not a folder with RTTM or CSV files. Check the path.")
-    return found
+def _with_own_turns(recordings: list[Recording], folder: str) -> list[Recording]:
+    """Give recordings the user's own turn files, in place of any that came with them."""
+    turns = [file for file in files_under(UPath(folder)) if file.name.lower().endswith((".rttm", ".csv", ".tsv"))]
+    files = list(dict.fromkeys(one.file for one in recordings))
+    found = dict(zip(files, match_transcripts(files, [(file, TRANSCRIPT) for file in turns]), strict=True))
+    if not any(found.values()):
+        raise InputError(f"--turns {folder} has no RTTM or CSV file named like a recording, such as {files[0].name}.")
+    return [replace(one, transcript=found[one.file] or one.transcript) for one in recordings]
 
 
-def _recognise(files: Sequence[File], source: Source) -> dict[File, Kinds]:
+def _recognise(files: Sequence[File], source: Source, study: Study) -> dict[File, Kinds]:
     """Return what each file is or holds. Damaged archives join the source's faults."""
     # A tar archive has no directory, so listing it means inflating it. A remote file costs a round trip.
     weights = [
@@ -162,9 +178,9 @@ def _recognise(files: Sequence[File], source: Source) -> dict[File, Kinds]:
         for file in files
     ]
     if sum(weights) < 20_000:  # a moment's work, for which no queue should be joined
-        outcomes = _recognise_all(list(files))
+        outcomes = _recognise_all(list(files), study.cache)
     else:
-        tasks = [delayed(_recognise_all)(parcel(batch)) for batch in batches(files, weights)]
+        tasks = [delayed(_recognise_all)(parcel(batch), study.cache) for batch in batches(files, weights)]
         outcomes = [outcome for batch in run_tasks(tasks, "Listing files") for outcome in batch]
     held = {}
     for file, outcome in zip(files, outcomes, strict=True):
@@ -175,10 +191,16 @@ def _recognise(files: Sequence[File], source: Source) -> dict[File, Kinds]:
     return held
 
 
-def _recognise_all(files: list[File]) -> list[Kinds | str]:
+def _recognise_all(files: list[File], cache: UPath) -> list[Kinds | str]:
     def attempt(file: File) -> Kinds | str:
+        def rows() -> dict[str, list[list[str]]]:
+            return {"rows": [[str(part.member), str(part.size), kind] for part, kind in recognise(file)]}
+
         try:
-            return recognise(file)
+            if not file.is_tar:
+                return recognise(file)
+            listed = cached(cache / "cohort", digest(file), rows)["rows"].tolist()
+            return [(replace(file, member=name, size=int(size)), kind) for name, size, kind in listed]
         except InputError as error:
             return str(error)
 

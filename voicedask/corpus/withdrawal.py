@@ -23,6 +23,8 @@ def withdraw(study: Study) -> list[str]:
     with exclusive(corpus):
         indexes = [read_index(corpus, name) for name in feature_sets(corpus)]
         held = {stored.participant for index in indexes for stored in index.recordings.values()}
+        label_files = files_under(corpus / "labels")
+        held |= {person for table in map(read_table, label_files) for person in table[id_column(table)]}
         earlier = withdrawn(corpus)
         if unknown := sorted(person for person in people - held if person_key(person) not in earlier):
             raise InputError(f"{corpus} holds nobody called {listing(unknown)}. Ids are text: 0306 is not 306.")
@@ -35,14 +37,16 @@ def withdraw(study: Study) -> list[str]:
             index.recordings = kept
             write_index(index)
             sweep(index)
-        if (corpus / "labels").exists():
-            copy_labels(files_under(corpus / "labels"), corpus)
-    for folder in (study.cache / "cohort", *(person_cache(study.cache, person) for person in people)):
-        remove(folder)
+        copy_labels(label_files, corpus)
 
-    said = [f"Removed {removed} recordings from {corpus}, and all that {study.cache} derived from them."]
-    if results := [name for name in PIPELINES if (study.out / name / "result.json").exists()]:
-        said.append(f"Earlier results and models may still include them. Run again, or delete: {listing(results)}.")
+    said = [f"Removed {removed} recordings from {corpus}."]
+    for out in {corpus.parent, study.out}:
+        if (cache := out / "cache").exists():
+            for folder in (cache / "cohort", *(person_cache(cache, person) for person in people)):
+                remove(folder)
+            said.append(f"Removed all that derives from them from {cache}.")
+        if results := [name for name in PIPELINES if (out / name / "result.json").exists()]:
+            said.append(f"Results and models in {out} may still include them. Rerun or delete: {listing(results)}.")
     return [*said, "Their original files were not touched. Later runs with this corpus leave them out."]
 
 

@@ -4,7 +4,6 @@ import io
 import json
 import math
 import platform
-from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, Protocol
@@ -14,6 +13,7 @@ import pandas as pd
 from upath import UPath
 
 from voicedask.errors import InputError
+from voicedask.readers.files import names_in
 from voicedask.runtime.cache import pack_arrays, publish, remove, unpack_arrays
 from voicedask.settings.options import declaration
 from voicedask.settings.study import OPTIONS, Study, as_plain_values
@@ -55,7 +55,7 @@ class Result:
     def save(self, folder: UPath | str) -> None:
         """Write the result to `folder`, in place of any earlier one. `result.json` goes last, and marks it whole."""
         folder = UPath(folder)
-        _clear(folder)
+        clear_result(folder)
         for place, tables in ((folder / "tables", self.tables), (folder, self.private)):
             for name, table in tables.items():
                 publish(place / f"{name}.csv", as_csv(table))
@@ -66,7 +66,8 @@ class Result:
         if self.model:
             self.model.save(folder / "model")
         contents = {"tables": list(self.tables), "private": list(self.private), "arrays": list(self.arrays)}
-        whole = self.summary | {"warnings": self.warnings, "notes": self.notes, "contents": contents}
+        whole = self.summary | {"warnings": self.warnings, "notes": self.notes}
+        whole["contents"] = contents | {"model": self.model is not None}
         encoded = json.dumps(strict_json({"format_version": FORMAT_VERSION} | whole), indent=2, allow_nan=False)
         publish(folder / "result.json", encoded.encode())
 
@@ -92,13 +93,17 @@ class Result:
         return notebook_html(self)
 
 
-def _clear(folder: UPath) -> None:
-    """Remove an earlier result's files, so that none can be mistaken for this run's. Other files stay."""
-    stale = ["result.json", "report.html", "arrays.npz", "tables", "figures", "model"]
-    with suppress(FileNotFoundError, ValueError, KeyError):
-        private = json.loads((folder / "result.json").read_bytes())["contents"]["private"]
-        stale += [f"{UPath(name).name}.{suffix}" for name in private for suffix in ("csv", "parquet")]
-    for name in stale:
+def clear_result(folder: UPath) -> None:
+    """Remove the files of an earlier result, so that none passes for a later run's. The user's own files stay."""
+    try:
+        contents = json.loads((folder / "result.json").read_bytes())["contents"]
+        tables = [f"tables/{UPath(name).name}" for name in contents["tables"]]
+        tables += [UPath(name).name for name in contents["private"]]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return
+    stale = [f"{name}.{suffix}" for name in tables for suffix in ("csv", "parquet")]
+    stale += [f"figures/{name}" for name in names_in(folder / "figures") if name.endswith(".svg")]
+    for name in ["result.json", "report.html", "arrays.npz", *stale, *["model"] * contents.get("model", False)]:
         remove(folder / name)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from dask import annotate, delayed
+from dask import delayed
 
 from voicedask.arrays import generator
 from voicedask.corpus.cohort import Cohort, require_frames
@@ -109,9 +109,10 @@ def _measure_cohort(
         if one.prepare:
             one.prepare(study, stored)
     groups = batches(stored, [OVERHEAD_FRAMES + one.n_frames for one in stored])
-    with annotate(**({"resources": {"GPU": 1}} if on_gpu and gpu_workers() else {})):
-        tasks = [delayed(_measure_all)(parcel(group), parcel((families, keys, study, shuffled))) for group in groups]
-    measured = [one for batch in run_tasks(tasks, "Measuring features") for one in batch]
+    tasks = [delayed(_measure_all)(parcel(group), parcel((families, keys, study, shuffled))) for group in groups]
+    measured = [
+        one for batch in run_tasks(tasks, "Measuring features", on_gpu and bool(gpu_workers())) for one in batch
+    ]
     return {name: [one[name] for one in measured] for name in families}
 
 

@@ -24,13 +24,14 @@ def is_label_file(name: str) -> bool:
 def is_daic_woz(recordings: Collection[Recording], label_names: Iterable[str]) -> bool:
     """Tell DAIC-WOZ from a study that merely numbers its people alike: by its label files, or by its whole id list."""
     people = {recording.participant for recording in recordings}
-    if not people <= IDS or any(recording.reader in ("egemaps", "mfcc") for recording in recordings):  # E-DAIC
+    is_e_daic = any(recording.reader in ("egemaps", "mfcc") for recording in recordings)
+    if is_e_daic or 2 * len(people & IDS) <= len(people):
         return False
     names = list(label_names)
     if any(re.search(rf"(?i)({_OWN_LABELS})\.\w+$", name) for name in names):
         return True
     transcripts = [recording.transcript.name for recording in recordings if recording.transcript]
-    return sum(name.endswith("_TRANSCRIPT.csv") for name in transcripts) >= _ENOUGH_TO_RECOGNISE
+    return people <= IDS and sum(name.endswith("_TRANSCRIPT.csv") for name in transcripts) >= _ENOUGH_TO_RECOGNISE
 
 
 def with_errata(recording: Recording) -> Recording:

@@ -6,8 +6,8 @@ import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
@@ -115,16 +115,45 @@ def _naming_damage(file: File) -> Iterator[None]:
 
 def files_at(paths: Sequence[UPath]) -> list[File | None]:
     """Return the file at each path, or None. Each folder is listed once, which on an object store saves requests."""
+    inside = cache(lambda folder: folder_contents(folder)[0])
+    return [inside(path.parent).get(path.name) for path in paths]
 
-    @cache
-    def inside(folder: UPath) -> dict[str, dict[str, Any]]:
-        try:
-            return {posixpath.basename(info["name"]): info for info in _entries(folder)}
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
 
-    infos = [inside(path.parent).get(path.name) for path in paths]
-    return [_listed(path, info) if info else None for path, info in zip(paths, infos, strict=True)]
+def files_under(folder: UPath, skip: Callable[[UPath, Collection[str]], bool] = lambda *_: False) -> list[File]:
+    """Return every file below `folder`, but for those in corpora and in subfolders that `skip`, given their files."""
+    found: list[File] = []
+    pending, seen = [folder], {str(folder.resolve())}
+    while pending:
+        files, folders = folder_contents(parent := pending.pop())
+        if parent is folder or not skip(parent, files):
+            found += files.values()
+            for path in folders:
+                if not path.name.endswith(".zarr") and (real := str(path.resolve())) not in seen:
+                    seen.add(real)
+                    pending.append(path)
+    return sorted(found, key=str)
+
+
+def folder_contents(folder: UPath) -> tuple[dict[str, File], list[UPath]]:
+    """Return a folder's files by name, and its subfolders. Links are followed, and hidden entries left out."""
+    files, folders = {}, []
+    for info in _entries(folder):
+        name = posixpath.basename(info["name"].rstrip("/"))
+        if _is_hidden(name) or info["name"].rstrip("/") == folder.path.rstrip("/"):
+            continue
+        if info.get("islink"):
+            with suppress(FileNotFoundError):  # a link to nothing is listed, and is named when it is opened
+                info = folder.fs.info(info["name"])
+        if info["type"] == "directory":
+            folders.append(folder / name)
+        else:
+            version = next((info[key] for key in ("ETag", "etag", "mtime", "last_modified") if info.get(key)), "")
+            files[name] = File(f"{str(folder).rstrip('/')}/{name}", info["size"], f"{info['size']}:{version}")
+    return files, folders
+
+
+def names_in(folder: UPath) -> set[str]:
+    return {posixpath.basename(path.rstrip("/")) for path in _entries(folder, detail=False)}
 
 
 def _entries(folder: UPath, detail: bool = True) -> list[Any]:
@@ -132,32 +161,10 @@ def _entries(folder: UPath, detail: bool = True) -> list[Any]:
     folder.fs.invalidate_cache()
     try:
         return folder.fs.ls(folder.path, detail=detail)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
     finally:
         folder.fs.invalidate_cache()
-
-
-def _listed(path: UPath, info: dict[str, Any]) -> File:
-    version = next((info[key] for key in ("ETag", "etag", "mtime", "last_modified", "created") if info.get(key)), "")
-    return File(str(path), info["size"], f"{info['size']}:{version}")
-
-
-def files_under(folder: UPath, skip: tuple[UPath, ...] = ()) -> list[File]:
-    """Return every file below `folder`, through links too, but for hidden ones, corpora and the `skip` folders."""
-    found: list[File] = []
-    pending, seen = [folder], {str(path) for path in skip}
-    while pending:
-        parent = pending.pop()
-        for info in _entries(parent):
-            name = posixpath.basename(info["name"].rstrip("/"))
-            if _is_hidden(name) or info["name"].rstrip("/") == parent.path.rstrip("/"):
-                continue
-            path = parent / name
-            if info["type"] != "directory":
-                found.append(_listed(path, info))
-            elif not name.endswith(".zarr") and (real := str(path.resolve())) not in seen:
-                seen.add(real)
-                pending.append(path)
-    return sorted(found, key=str)
 
 
 def members(archive: File) -> list[File]:
@@ -179,11 +186,3 @@ def members(archive: File) -> list[File]:
 
 def _is_hidden(name: str) -> bool:
     return name == "__MACOSX" or (name.startswith((".", "~$")) and name != ".")
-
-
-def names_in(folder: UPath) -> set[str]:
-    """Return the names of what `folder` holds now, which is nothing if it does not exist."""
-    try:
-        return {posixpath.basename(path.rstrip("/")) for path in _entries(folder, detail=False)}
-    except FileNotFoundError:
-        return set()

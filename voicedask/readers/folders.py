@@ -5,15 +5,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from upath import UPath
+
 from voicedask.errors import InputError, listing
-from voicedask.readers.files import File, members
+from voicedask.readers.files import File, folder_contents, members
 from voicedask.readers.formats import READERS, TRANSCRIPT, kind_by_name, kind_of
 from voicedask.readers.recordings import Recording
 
 Kinds = Sequence[tuple[File, str]]  # files, each with its reader or TRANSCRIPT
 
 # Folders that hold recordings and are nobody's id.
-_CONTAINERS = {"audio", "audios", "wav", "wavs", "recordings", "clips", "data", "features", "frames", *READERS}
+_CONTAINERS = {*READERS, "wav", "wavs", "recordings", "clips", "data", "features", "frames", "train", "dev", "test"}
+_UNREAD_AUDIO = (".aif", ".aiff", ".wma", ".3gp", ".amr", ".aac", ".caf", ".sph", ".mov", ".mkv")
 
 
 def recognise(file: File) -> Kinds:
@@ -42,10 +45,11 @@ def folder_recordings(kinds: Kinds, feature_set: str, root: str, id_pattern: str
         name = "/".join([*path[:-1], stem(file)])
         if id_pattern:
             person = _person_by_pattern(id_pattern, "/".join(_relative(file, root)))
-        elif found := interview_id(file):
+        elif (found := interview_id(file)) and (len(path) == 1 or found.isdigit() or path[-2].startswith(f"{found}_P")):
             name = person = found
         else:
-            person = path[0].removesuffix(".zip") if len(path) > 1 else stem(file)
+            folders = [part.removesuffix(".zip") for part in path[:-1] if part.lower() not in _CONTAINERS]
+            person = folders[0] if folders else stem(file)
         recordings.append(Recording(name, person, feature_set, file, transcript))
     return recordings
 
@@ -88,6 +92,22 @@ def match_transcripts(files: Sequence[File], kinds: Kinds) -> list[File | None]:
     return [transcript(file) for file in files]
 
 
+def transcripts_beside(files: Sequence[File]) -> list[File | None]:
+    """Return each file's transcript among those in its own folder."""
+    plain = {file for file in files if file.member is None}
+    places = set(map(_place, plain))
+    siblings = [one for folder in set(map(_folder, plain)) for one in folder_contents(UPath(folder))[0].values()]
+    named = [one for one in siblings if one not in plain and _place(one) in places and kind_of(one) == TRANSCRIPT]
+    return match_transcripts(files, [(one, TRANSCRIPT) for one in named])
+
+
+def unread_audio(files: Sequence[File]) -> list[tuple[str, str]]:
+    """Return (name, fault) for recordings in a format that is not read, unless a converted copy lies beside them."""
+    converted = {_place(file) for file in files if kind_by_name(file.name)[0] == "audio"}
+    unread = [file for file in files if file.name.lower().endswith(_UNREAD_AUDIO) and _place(file) not in converted]
+    return [(stem(file), f"{file} is in a format that is not read. Convert it to WAV or FLAC.") for file in unread]
+
+
 def repeated_names(recordings: Sequence[Recording]) -> list[str]:
     """Return a fault for each recording that is there more than once."""
     files = defaultdict(list)
@@ -114,10 +134,9 @@ def _relative(file: File, root: str) -> list[str]:
 
 
 def _without_shared_folders(paths: list[list[str]]) -> list[list[str]]:
-    """Drop leading folders that every path has, unless the last of them is the only person's own."""
+    """Drop leading folders that every path has, unless the last looks like the id of the only person."""
     while all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
-        shared = paths[0][0].lower()
-        if shared not in _CONTAINERS and not shared.endswith(".zip") and any(len(path) == 2 for path in paths):
+        if re.fullmatch(r"[A-Za-z_-]{0,4}\d+", paths[0][0]) and any(len(path) == 2 for path in paths):
             break
         paths = [path[1:] for path in paths]
     return paths

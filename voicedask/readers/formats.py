@@ -80,18 +80,20 @@ def kind_by_name(name: str) -> tuple[str | None, str]:
 def kind_of(file: File) -> str | None:
     """Return the reader (or TRANSCRIPT) for a file, going by its first lines where its name does not tell."""
     kind = kind_by_name(file.name)[0]
+    if kind and file.name.lower().endswith(".mat") and not frame_files.may_be_covarep_mat(file):
+        return None
     if kind or file.is_tar or not file.name.lower().endswith((".csv", ".tsv")):
         return kind
     with file.open() as stream:
-        lines = [frame_files.split_line(line)[1] for line in stream.read(1 << 14).strip().splitlines()[:3]]
+        lines = [frame_files.split_line(line)[1] for line in stream.read(1 << 14).strip().splitlines()[:30]]
     if not lines:
         return None
     header = {cell.lower() for cell in lines[0]}
-    if not frame_files.is_header(lines[0]):
-        # Near 74 too, so that a file with a column too few is named and not passed over.
-        return "covarep" if abs(len(lines[0]) - len(frame_files.COVAREP_CHANNELS)) < 10 else None
+    # Near 74 too, so that a file with a column too few is named and not passed over.
+    if not frame_files.is_header(lines[0]) and abs(len(lines[0]) - len(frame_files.COVAREP_CHANNELS)) < 10:
+        return "covarep"
     if "frametime" in header:  # a summary file has the same header, but one row for each input file
-        return "opensmile" if len(lines) == 3 and lines[1][1] != lines[2][1] else None
+        return "opensmile" if len(lines) > 2 and lines[1][1:2] != lines[2][1:2] else None
     if {"f0", "vuv"} <= header and not any(re.search(r"participant|subject|speaker|\bid$|_id$", h) for h in header):
         return "covarep"
     return TRANSCRIPT if any(re.match("start|onset|begin", cell.lower()) for line in lines for cell in line) else None

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -49,6 +50,9 @@ def read_opensmile(file: File) -> Frames:
             "delete it and extract once more."
         )
     step = (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else 0.01
+    if (gaps := np.flatnonzero(np.diff(times) > 1.5 * step)).size or times[0] > 10 * step:
+        place = gaps[0] + 2 if gaps.size else 1
+        raise InputError(f"{file}: frames are missing before frame {place:,}. Extract the whole recording.")
     rate = round(1 / float(step), 1)
     # openSMILE writes zero for an unvoiced frame in the channels whose names end in nz.
     voiced_only = tuple(name for name in channels if name.endswith("nz"))
@@ -64,6 +68,15 @@ def _without_clock(
     kept = [i for i, key in enumerate(keys) if key not in ("", "time", "frametime", "frameindex")]
     times = values[:, keys.index("frametime")] if "frametime" in keys else None
     return values if len(kept) == len(keys) else values[:, kept], tuple(channels[i] for i in kept), times
+
+
+def may_be_covarep_mat(file: File) -> bool:
+    """Tell COVAREP's .mat files from a folder's others. A damaged one may be one, and is named when it is read."""
+    from scipy.io import whosmat
+
+    with suppress(Exception), file.open() as stream:
+        return any(name == "features" for name, *_ in whosmat(stream))
+    return True
 
 
 def _read_mat(file: File) -> tuple[FloatArray, tuple[str, ...]]:

@@ -10,7 +10,7 @@ from upath import UPath
 
 from voicedask.errors import InputError, listing
 from voicedask.readers.files import File, files_at
-from voicedask.readers.folders import Kinds, choose_feature_set, match_transcripts, stem
+from voicedask.readers.folders import Kinds, choose_feature_set, stem, transcripts_beside
 from voicedask.readers.formats import TRANSCRIPT, kind_by_name
 from voicedask.readers.recordings import Recording
 from voicedask.readers.tables import find_column, id_column, source_of
@@ -44,7 +44,6 @@ def manifest_recordings(
     id_name: str | None,
     feature_set: str | None,
     recognise: Callable[[Sequence[File]], Mapping[File, Kinds]],
-    turn_files: Kinds,
 ) -> tuple[list[Recording], list[tuple[str, str]]]:
     """Return a manifest's recordings, and (person, fault) for each row that leads to none.
 
@@ -94,7 +93,7 @@ def manifest_recordings(
                 )
             )
     unique = list({recording.file: None for recording in recordings})
-    beside = dict(zip(unique, match_transcripts(unique, turn_files), strict=True))
+    beside = dict(zip(unique, transcripts_beside(unique), strict=True))
     return [replace(one, transcript=one.transcript or beside[one.file]) for one in recordings], faults
 
 

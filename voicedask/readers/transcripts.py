@@ -1,5 +1,6 @@
 """Who speaks when, and what the participant says: transcripts, turn tables, RTTM and plain text."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +37,8 @@ def read_transcript(recording: Recording) -> Transcript:
     if file.size > MAX_BYTES:
         raise InputError(f"{file} is larger than {MAX_BYTES >> 20} MiB, which no transcript is. Check the file.")
     if file.name.lower().endswith(".txt"):
-        return Transcript(text=recording.text or _plain_text(file))
-    rows = _read_rttm(file, recording) if file.name.lower().endswith(".rttm") else _read_turn_table(file)
+        return Transcript(text=recording.text or _own_lines(_plain_text(file), recording))
+    rows = _read_rttm(file, recording) if file.name.lower().endswith(".rttm") else _read_turn_table(file, recording)
     if named := "speaker" in rows:
         rows = rows[rows["speaker"].str.casefold() == _participant(rows["speaker"], recording)]
     start, stop = recording.span or (0, np.inf)
@@ -64,19 +65,39 @@ def _participant(speakers: pd.Series, recording: Recording) -> str | None:
     )
 
 
-def _read_turn_table(file: File) -> pd.DataFrame:
+def _own_lines(text: str, recording: Recording) -> str:
+    """Return all of a plain text, or the participant's part where lines start with names, as in "Interviewer: "."""
+    _, *parts = re.split(r"(?m)^[\s\d:.\[\]()-]*([^\W\d][\w .]{0,24}?) *:(?!\d)", text)
+    speakers = pd.Series(parts[::2], dtype=str)
+    if not _names_a_role(speakers, recording) and not speakers.duplicated().any():  # colons in running text
+        return text
+    own = _participant(speakers, recording)
+    return "\n".join(said.strip() for name, said in zip(speakers, parts[1::2], strict=True) if name.casefold() == own)
+
+
+def _names_a_role(cells: pd.Series, recording: Recording) -> bool:
+    return bool(cells.str.casefold().isin([*PARTICIPANTS, *INTERVIEWERS, str(recording.speaker).casefold()]).any())
+
+
+def _read_turn_table(file: File, recording: Recording) -> pd.DataFrame:
     table = read_table(file, (*START, *SPEAKER))
     start, stop = find_column(table, *START), find_column(table, *STOP)
     if start is None or stop is None or table.empty:
         raise InputError(f"{file} has no turns under start_time and stop_time; its columns: {listing(table.columns)}.")
     rows = pd.DataFrame({"start": seconds(table, start), "stop": seconds(table, stop)})
-    for name, spellings in (("speaker", SPEAKER), ("text", TEXT)):
-        if column := find_column(table, *spellings):
-            rows[name] = table[column]
-    if "speaker" in rows:  # without speakers the times select nothing, and E-DAIC's run backwards
-        timeless = rows.index[(rows["speaker"] != "") & rows[["start", "stop"]].isna().any(axis=1)]
-        if len(timeless):
-            raise InputError(f"{file}, row {listing(timeless)}: a turn has no start or stop time. Fill it in.")
+    if text := find_column(table, *TEXT):
+        rows["text"] = table[text]
+    others = [column for column in table.columns if column not in (start, stop, text)]
+    likely = (
+        name for name in others if re.search("(?i)speaker|spk|tier", name) or _names_a_role(table[name], recording)
+    )
+    if speaker := find_column(table, *SPEAKER) or next(likely, None):
+        # Without speakers the times select nothing, so they are not checked: E-DAIC's run backwards.
+        rows["speaker"] = table[speaker]
+        if len(faulty := rows.index[(rows["speaker"] != "") & ~(rows["start"] <= rows["stop"])]):
+            raise InputError(f"{file}, row {listing(faulty)}: a turn needs a start, and a stop after it. Correct it.")
+    elif recording.speaker:
+        raise InputError(f"{file} has no column of speakers in which to find {recording.speaker}. Name it speaker.")
     return rows
 
 

@@ -104,8 +104,8 @@ def await_workers(client: "Client", gpu: bool = False) -> dict[str, Any]:
             raise request.fleet.error
         if time.monotonic() > deadline:
             raise RunError(
-                f"The cluster has had no {'GPU ' * gpu}worker for {limit:.0f} s. Check that its jobs are running and "
-                "can reach the scheduler, or give a longer --wait."
+                f"The cluster has had no {'GPU ' * gpu}worker for {limit:.0f} s. Check that its jobs are running, "
+                "can reach the scheduler and are not paused for lack of memory, or give a longer --wait."
             )
         time.sleep(0.2)
     if request.check and (newcomers := sorted(workers.keys() - request.checked)):
@@ -128,7 +128,8 @@ def _workers(client: "Client", gpu: bool) -> dict[str, Any]:
     if client.status != "running":
         raise RunError("The connection to the scheduler was lost.")
     workers = client.scheduler_info(n_workers=-1)["workers"]
-    return {address: worker for address, worker in workers.items() if not gpu or worker["resources"].get("GPU")}
+    active = {address: worker for address, worker in workers.items() if worker["status"] != "paused"}
+    return {address: worker for address, worker in active.items() if not gpu or worker["resources"].get("GPU")}
 
 
 def _connect(runtime: Runtime) -> "Client":

@@ -66,11 +66,15 @@ class Fleet:
             self._busy, self._last_busy = self._busy - 1, time.monotonic()
 
     def _tend(self) -> None:
-        try:
-            while not self._closing.wait(0.5):
+        failures = 0
+        while not self._closing.wait(min(0.5 * 3**failures, 60)):
+            try:
                 self._resize()
-        except Exception as error:  # raised where the run waits for workers
-            self.error = RunError(f"The cluster of {self.profile.path} could not start a job: {error}")
+                failures, self.error = 0, None
+            except Exception as error:  # a busy queue refuses now and then
+                failures = min(failures + 1, 10)
+                if failures >= 3:  # raised only where the run has no worker to go on with
+                    self.error = RunError(f"The cluster of {self.profile.path} could not start a job: {error}")
 
     def _resize(self) -> None:
         now = time.monotonic()

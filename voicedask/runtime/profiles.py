@@ -35,7 +35,8 @@ class Group:
     @property
     def worker_arguments(self) -> list[str]:
         """What `dask worker` needs on any kind of cluster."""
-        arguments = ["--nthreads", "1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        # Only the job's memory is limited: a worker that Dask pauses while it holds a model never resumes.
+        arguments = ["--nthreads", "1", "--memory-limit", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         return arguments + ["--resources", "GPU=1"] * (self.name == "gpu")
 
 

@@ -24,18 +24,21 @@ TASK_SECONDS = 1.0  # long beside the scheduler's few milliseconds a task, short
 WATCH_SECONDS = 2.0  # between looks at whether workers have come or gone
 
 
-def run_tasks(tasks: Sequence[Any], label: str) -> list[Any]:
-    """Return the results of `dask.delayed` tasks, from the active cluster or else from threads."""
-    return [result for _, result in sorted(finished_tasks(tasks, label), key=lambda pair: pair[0])]
+def run_tasks(tasks: Sequence[Any], label: str, gpu: bool = False) -> list[Any]:
+    """Return the results of `dask.delayed` tasks, from the active cluster or else from threads.
+
+    `gpu` keeps them to workers with a GPU.
+    """
+    return [result for _, result in sorted(finished_tasks(tasks, label, gpu), key=lambda pair: pair[0])]
 
 
-def finished_tasks(tasks: Sequence[Any], label: str) -> Iterator[tuple[int, Any]]:
+def finished_tasks(tasks: Sequence[Any], label: str, gpu: bool = False) -> Iterator[tuple[int, Any]]:
     """Yield each task's position and result as it finishes. The first error cancels the rest."""
     if not tasks:
         return
     client = active_client(start=len(tasks) > 1)  # starting workers for one task only delays it
     with _progress(label, len(tasks)) as advance:
-        for finished in _on_cluster(client, tasks) if client else _on_threads(tasks):
+        for finished in _on_cluster(client, tasks, gpu) if client else _on_threads(tasks):
             advance()
             yield finished
 
@@ -47,14 +50,14 @@ def _on_threads(tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         yield from enumerate(dask.compute(*tasks[start : start + size], scheduler="threads"), start)
 
 
-def _on_cluster(client: "Client", tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+def _on_cluster(client: "Client", tasks: Sequence[Any], gpu: bool) -> Iterator[tuple[int, Any]]:
     from queue import Empty, SimpleQueue
 
     from distributed import KilledWorker
 
-    with working(len(tasks)):
-        await_workers(client)
-        futures = client.compute(list(tasks), optimize_graph=False)
+    with working(len(tasks), "gpu" if gpu else "cpu"):
+        await_workers(client, gpu)
+        futures = client.compute(list(tasks), optimize_graph=False, resources={"GPU": 1} if gpu else None)
         done: SimpleQueue[int] = SimpleQueue()
         for position, future in enumerate(futures):
             future.add_done_callback(lambda _, position=position: done.put(position))
@@ -62,7 +65,7 @@ def _on_cluster(client: "Client", tasks: Sequence[Any]) -> Iterator[tuple[int, A
         try:
             while remaining:
                 if time.monotonic() - watched > WATCH_SECONDS:
-                    await_workers(client)
+                    await_workers(client, gpu)
                     watched = time.monotonic()
                 try:
                     position = done.get(timeout=WATCH_SECONDS)

@@ -103,4 +103,14 @@ def _convert_item(setting: Field[Any], value: Any) -> Any:
 
 def absolute(location: str) -> str:
     """Return a URL as it is, and a local path in full."""
-    return location if "://" in location else os.path.abspath(os.path.expanduser(location))
+    if not location.strip():
+        raise InputError("A path is empty. Fill it in, or leave the option out.")
+    if "://" not in location:
+        return os.path.abspath(os.path.expanduser(location))
+    import fsspec
+
+    try:
+        fsspec.get_filesystem_class(location.partition("://")[0])
+    except (ImportError, ValueError) as error:
+        raise InputError(f'{location} cannot be opened: {error}. For S3, run: pip install ".[cloud]"') from error
+    return location

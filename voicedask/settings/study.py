@@ -49,7 +49,7 @@ PIPELINES: dict[str, tuple[str, tuple[str, ...]]] = {
     "correlations": ("Channel correlations and similarity graphs", (*_READING, "frames", "network")),
     "gcnn": ("Train and evaluate the graph network", (*_READING, "frames", "evaluation", "network")),
     "screening": ("The anxiety screener's nested protocol", (*_EVALUATING, "screening")),
-    "predict": ("Apply a saved model to new people", (*_READING, "model", "resamples", "seed")),
+    "predict": ("Apply a saved model to new people", (*_READING, "model", "prevalence", "resamples", "seed")),
     "study": (
         "Every analysis that the data allows, in one report",
         (*_EVALUATING, "comparison", "screening", "network"),
@@ -120,6 +120,8 @@ def configure(pipeline: str = "permutation", source: Any = None, *, preset: str 
     for name, (group, setting) in OPTIONS.items():
         value = given.get(name, default_of(setting, pipeline, preset))
         values[group][name] = convert(setting, value) if value and declaration(setting).path else value
+    if values["evaluation"]["classifier"] != "logistic":  # its own default beats the pipeline's
+        values["evaluation"]["repeats"] = given.get("repeats")
     return Study(pipeline, preset, given, **{group: kind(**values[group]) for group, kind in GROUPS.items()})
 
 

@@ -63,9 +63,7 @@ def main():
     parser.add_argument("--cohorts", type=int, default=400)
     parser.add_argument("--resamples", type=int, default=200)
     arguments = parser.parse_args()
-    print(
-        "| People | Effect | Correlation | Score | Mean true score | Refitted | Fixed | Corrected t |"
-    )
+    print("| People | Effect | Correlation | Score | Mean true score | Refitted | Fixed | Corrected t |")
     print("|---|---|---|---|---|---|---|---|")
     for scenario in SCENARIOS:
         with redirect_stderr(io.StringIO()):

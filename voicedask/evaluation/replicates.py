@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from uuid import uuid4
 
 import numpy as np
 from dask import delayed
@@ -47,7 +48,11 @@ def run_replicates(
         say(f"{label}: {count:,} replicates will take roughly {estimate} of one core.")
     shared = delayed(job, traverse=False)  # One copy of the data in the graph, not one per block.
     batch = max(1, BATCH_VALUES // values_each)
-    blocks = [delayed(_run_block)(shared, block, batch) for block in replicate_blocks(count, seconds_each)]
+    name = f"{label}-{uuid4().hex}"  # Dask's dashboard groups tasks by what comes before the dash.
+    blocks = [
+        delayed(_run_block)(shared, block, batch, dask_key_name=f"{name}-{block.start}")
+        for block in replicate_blocks(count, seconds_each)
+    ]
     finished[key] = np.concatenate(run_tasks(blocks, label))
     return finished[key]
 

@@ -39,7 +39,7 @@ class Evaluation:
         "which then gets the corrected t test.",
         minimum=0,
         maximum=1_000_000,
-        defaults={"bootstrap": 0},
+        defaults={"bootstrap": 0, "screening": 0},
     )
     resamples: int = option(
         None,
@@ -47,6 +47,7 @@ class Evaluation:
         "Default: 2000, or 0 with a tuned classifier.",
         minimum=0,
         maximum=1_000_000,
+        defaults={"screening": 0},
     )
     interval: Literal["refitted", "fixed"] = option(
         "refitted",

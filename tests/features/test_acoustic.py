@@ -38,6 +38,14 @@ def test_known_jitter_and_shimmer_are_recovered(tmp_path, f0):
     assert found["jitter"] < 0.002
 
 
+def test_pitch_percentiles_are_in_semitones(tmp_path):
+    sound = np.concatenate([vowel(110 * 2 ** (semitones / 12), 0.5) for semitones in (0, 2, 5)])
+    found = measured(acoustic, save(tmp_path / "a.wav", sound))
+    assert [found[f"pitch_{name}_st"] for name in ("low", "median", "high", "range")] == pytest.approx(
+        [24, 26, 29, 5], abs=0.1
+    )
+
+
 def test_summaries_match_praats_own(shared_data):
     ratios = []
     for path in sorted((shared_data / "read_speech" / "audio").glob("*/*.flac"))[::12]:

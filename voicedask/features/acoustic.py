@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 STATISTICS: dict[str, Callable[[FloatArray], Any]] = {"mean": np.mean, "sd": np.std}
 PERTURBATIONS = ("jitter", "shimmer")
+PITCH = ("pitch_low_st", "pitch_median_st", "pitch_high_st", "pitch_range_st")
 
 
 def acoustic(speech: "Speech", study: "Study") -> Measures:
@@ -32,7 +33,7 @@ def acoustic(speech: "Speech", study: "Study") -> Measures:
     summarised = [name for name in channels if not (own and name in PERTURBATIONS)]
     in_time = (*TIMING, *RATES) if own else TIMING
     names = [f"speech_{statistic}:{name}" for name in summarised for statistic in STATISTICS]
-    names += [*(PERTURBATIONS if own else ()), *in_time]
+    names += [*(PITCH if "F0" in channels else ()), *(PERTURBATIONS if own else ()), *in_time]
 
     voiced = sounding = speech.voiced & speech.selected
     if own and voiced.any():
@@ -48,6 +49,8 @@ def acoustic(speech: "Speech", study: "Study") -> Measures:
         x = x[~np.isnan(x)]
         for statistic, compute in STATISTICS.items():
             measures[f"speech_{statistic}:{name}"] = compute(x) if len(x) > 1 else Undefined("fewer than two values")
+    if "F0" in channels:
+        measures |= _pitch(channels["F0"][voiced & speaking])
     if own:
         # Praat divides the summed differences by the summed periods or amplitudes, which these weights reproduce.
         amplitude = channels["F0"] * 10 ** (channels["intensity"] / 20)
@@ -59,9 +62,18 @@ def acoustic(speech: "Speech", study: "Study") -> Measures:
     return measures | timing(speaking, voiced, speech.selected, speech.rate, syllables)
 
 
+def _pitch(f0: FloatArray) -> Measures:
+    """Return percentiles of pitch in semitones above 27.5 Hz: unlike the mean and SD, they shrug off octave errors."""
+    f0 = f0[f0 > 0]
+    if not len(f0):
+        return dict.fromkeys(PITCH, Undefined("no pitch"))
+    low, median, high = np.quantile(12 * np.log2(f0 / 27.5), [0.2, 0.5, 0.8]).tolist()
+    return dict(zip(PITCH, (low, median, high, high - low), strict=True))
+
+
 def _weighted_mean(x: FloatArray, weights: np.ndarray) -> float | Undefined:
     known = ~np.isnan(x) & (weights > 0)
     return float(np.average(x[known], weights=weights[known])) if known.any() else Undefined("no regular voice cycles")
 
 
-ACOUSTIC = Family(version=1, per_recording=acoustic)
+ACOUSTIC = Family(version=2, per_recording=acoustic)

@@ -8,8 +8,8 @@ from benchmarks.timing import row, scratch, timed_command
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--participants", type=int, default=60)
-    parser.add_argument("--minutes", type=float, default=1)
+    parser.add_argument("--participants", type=int, default=40)
+    parser.add_argument("--minutes", type=float, default=0.5)
     size = parser.parse_args()
     data = scratch() / f"study-{size.participants}x{size.minutes:g}"
     timed_command(

@@ -71,7 +71,11 @@ def _records(result: Result) -> str:
 
 def _included(result: Result) -> str:
     summary = result.summary
-    amounts = [counted(summary["cases"], "visit")] if summary["cases"] > summary["participants"] else []
-    text = f"{people(summary['participants'])} included, with {listed([*amounts, _records(result)])}"
-    classes = [f"{name}: {count:,}" for name, count in (summary.get("class_counts") or {}).items()]
-    return f"{text} ({'; '.join(classes)})" if classes else text
+    classes = ""
+    if counts := summary.get("class_counts"):
+        column = "" if summary["target"]["cutoff"] is not None else f"{summary['target']['name']} "
+        classes = f" ({listed(f'{count:,} with {column}{name}' for name, count in counts.items())})"
+    included = f"{people(summary['participants'])} included"
+    if summary["cases"] > summary["participants"]:
+        return f"{included}, with {summary['cases']:,} visits{classes} and {_records(result)}"
+    return f"{included}{classes}, with {_records(result)}"

@@ -101,7 +101,7 @@ def methods(result: Result) -> list[str]:
         sentences.append("Features came ready-made from a table.")
     elif "frames" in settings:
         kind = FEATURE_SETS.get(summary["feature_set"], f"{summary['feature_set']} frames")
-        sentences.append(f"We used {kind} at {summary['frame_rate']:g} Hz: {_selection(result)}.")
+        sentences.append(f"We used {kind} at {summary['frame_rate']:g} Hz {_selection(result)}.")
         unions = summary.get("families") or settings.get("families", [])
         if names := dict.fromkeys(name.strip().lower() for union in unions for name in union.split("+")):
             sentences += _families(list(names), settings)
@@ -121,9 +121,10 @@ def _families(names: list[str], settings: dict[str, Any]) -> list[str]:
 def _selection(result: Result) -> str:
     summary = result.summary
     frames, whole = summary["settings"]["frames"], summary["whole_recordings"]
-    if frames == "all":
-        return "every frame of the whole recording"
-    chosen = "the voiced frames of" if frames == "voiced" else "the frames of"
-    if whole == summary["recordings"]:
-        return f"{chosen} the whole recording"
-    return f"{chosen} the participant's turns" + f", or of the whole recording in {whole:,} without turns" * bool(whole)
+    if frames == "all" or whole == summary["recordings"]:
+        span = "over the whole recording"
+    else:
+        span = "within the participant's turns" + (
+            f" (the whole recording in {whole:,} without turns)" if whole else ""
+        )
+    return span + (", where voiced" if frames == "voiced" else "")

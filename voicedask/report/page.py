@@ -28,7 +28,7 @@ KEY_FIGURES = {
     "mae": ("Mean absolute error", lambda value: number(value, 2)),
     "ccc": ("CCC, pooled", number),
     "p_value": ("p against chance", p_number),
-    "p_value_matched": ("p, matched people", p_number),
+    "p_value_matched": ("p, matched", p_number),
     "participants": ("People", "{:,}".format),
 }
 MOST_ROWS = 100

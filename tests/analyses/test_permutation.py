@@ -164,6 +164,16 @@ def test_leaving_out_each_site_equals_scikit_learn(analyse):
     assert result.summary["p_value"] == 0.01
 
 
+def test_leaving_out_each_person_shares_no_id_and_nobodys_error(analyse):
+    people = simulate_table(12, 5, visits=4)
+    result, _, _ = analyse(
+        people, task="regression", visit="visit", leave_out="participant", permutations=0, resamples=0
+    )
+    folds = result.tables["folds"]
+    assert len(folds) == 12 and folds[["mae", "rmse"]].isna().all(axis=None)
+    assert not any(name in f"{folds.to_csv()} {result.notes}" for name in people["participant"])
+
+
 def test_a_site_with_one_class_is_named_and_left_out_of_the_mean(analyse):
     people = simulate_table(90, 20, effect=0.7, sites=3)
     people.loc[people["site"] == "site_2", people.filter(like="phq8_").columns] = 0

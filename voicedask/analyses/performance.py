@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from voicedask.analyses.bootstrap import reported_metrics
 from voicedask.arrays import FloatArray
 from voicedask.evaluation.metrics import confusion_matrix, confusion_scores, roc_curve
+from voicedask.evaluation.protocol import SMALLEST_BIN
 from voicedask.evaluation.result import Result
 from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits
 from voicedask.evaluation.validation import Validation
 
 ROC_STEPS = 1000
-SMALLEST_BIN = 5  # People, so that a shared table shows nobody's own score.
 
 
 def performance(cases: pd.DataFrame, splits: Splits, validation: Validation, regression: bool) -> Result:
@@ -76,6 +76,8 @@ def fold_table(y: FloatArray, splits: Splits, validation: Validation, regression
     table["people"] = (splits.folds[:, splits.first_case, None] == np.arange(splits.count)).sum(axis=1).ravel()
     for name, metric in reported_metrics(regression).items():
         table[name] = metric(y, validation.predictions, groups=splits.folds).ravel()
+    if regression:  # A tiny fold's errors are somebody's own.
+        table.loc[table["people"] < SMALLEST_BIN, ["mae", "rmse"]] = np.nan
     return table
 
 

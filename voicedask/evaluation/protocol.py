@@ -1,5 +1,6 @@
 """The splits that a study asks for: random folds, a corpus's official split, or each site in turn."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 TRAINS_FOR = {"dev": ("train",), "test": ("train", "dev")}
 FEWEST = 2  # People of each class that a training set needs.
+SMALLEST_BIN = 5  # People behind a name or figure in a table that may be shared.
 
 
 def study_splits(cohort: "Cohort", study: Study) -> Splits:
@@ -39,7 +41,9 @@ def study_splits(cohort: "Cohort", study: Study) -> Splits:
             "Choose a column with one value per person, or keep one value of theirs with --where."
         )
     _require_scorable(splits, y, classes, flag)
-    return splits
+    people = np.bincount(folds[splits.first_case] + 1)[1:]
+    shown = [name if people[k] >= SMALLEST_BIN else f"group {k}" for k, name in enumerate(names)]  # It may be an id.
+    return replace(splits, names=tuple(shown))
 
 
 def _official_split(split: pd.Series, holdout: str) -> IntArray:

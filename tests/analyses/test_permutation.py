@@ -164,14 +164,11 @@ def test_leaving_out_each_site_equals_scikit_learn(analyse):
     assert result.summary["p_value"] == 0.01
 
 
-def test_leaving_out_each_person_shares_no_id_and_nobodys_error(analyse):
-    people = simulate_table(12, 5, visits=4)
-    result, _, _ = analyse(
-        people, task="regression", visit="visit", leave_out="participant", permutations=0, resamples=0
-    )
+def test_a_tiny_group_shares_neither_its_name_nor_its_errors(analyse):
+    people = simulate_table(30, 5).assign(site=["a"] * 15 + ["b"] * 14 + ["home of P30"])
+    result, _, _ = analyse(people, task="regression", leave_out="site", permutations=0, resamples=0)
     folds = result.tables["folds"]
-    assert len(folds) == 12 and folds[["mae", "rmse"]].isna().all(axis=None)
-    assert not any(name in f"{folds.to_csv()} {result.notes}" for name in people["participant"])
+    assert list(folds["name"]) == ["a", "b", "group 2"] and list(folds["mae"].isna()) == [False, False, True]
 
 
 def test_a_site_with_one_class_is_named_and_left_out_of_the_mean(analyse):
@@ -191,6 +188,7 @@ def test_a_site_with_one_class_is_named_and_left_out_of_the_mean(analyse):
         (lambda ill: np.where(ill, "clinic", "online"), {"leave_out": "site"}, "without clinic, training has 0"),
         (lambda ill: 2 * ill + ill.index % 2, {"leave_out": "site"}, "never varies within"),
         (lambda ill: np.resize(["a", "b", "a", "b", ""], 60), {"leave_out": "site"}, "empty for P05"),
+        (lambda ill: "a", {"leave_out": "participant"}, "one person at a time"),
         (lambda ill: "a", {"leave_out": "site", "holdout": "dev"}, "only one of them"),
     ],
 )

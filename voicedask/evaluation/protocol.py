@@ -98,6 +98,10 @@ def _require_scorable(splits: Splits, y: np.ndarray, classes: tuple[str, ...] | 
                     f"{flag}: without {name}, training has {count} participants {kind}, and needs {FEWEST}. "
                     "Use random folds, or add participants."
                 )
+    if all(np.ptp(splits.person[test]) == 0 for _, test in splits.pairs()):  # No label could move, so p would be 1.
+        raise InputError(
+            f"{flag} holds out one person at a time, which cannot be tested. Random folds keep people whole."
+        )
     if not any(np.ptp(y[test]) > 0 for _, test in splits.pairs()):
         raise InputError(
             f"{flag}: the label never varies within a held-out group, so none can be scored. "

@@ -74,6 +74,25 @@ def test_a_clean_cohort_and_its_tables(tmp_path):
     assert "match on age and sex" in (tmp_path / "report.html").read_text()
 
 
+def test_a_confound_with_numbered_categories_is_named():
+    cohort = simulated_cohort(0, confound="site")
+    ill = pd.Series(cohort.y).groupby(cohort.covariates["site"]).mean().sort_values().index
+    sites = cohort.covariates["site"]
+    codes = sites.map({ill[0]: 2.0, ill[1]: 1.0, ill[2]: 1.0}).mask((sites != ill[0]) & (sites.index % 2 == 0), 3.0)
+    result = audited(replace(cohort, covariates=pd.DataFrame({"ward": codes})), "bootstrap", confounds="ward")
+    assert "follow ward." in result.warnings[0]
+
+
+def test_subgroups_single_nobody_out_and_need_both_classes():
+    cohort = simulated_cohort(4, effect=0.8)
+    cohort.covariates.loc[0, "sex"] = "non-binary"
+    cohort.covariates.loc[[*np.flatnonzero(cohort.y == 0)[:15], cohort.y.argmax()], "site"] = "east"
+    groups = audited(cohort, "bootstrap").tables["subgroups"].set_index("group")
+    assert list(groups.index) == ["female", "male", "east", "north", "south", "west"]
+    positives = pd.Series(cohort.y).groupby(cohort.covariates["site"]).sum()
+    assert groups["people"]["east"] == 16 and groups["score"][positives.index].isna().equals(positives < 5)
+
+
 def test_an_official_split_is_audited_on_its_own_people():
     cohort = simulated_cohort(5, people=300, confound="age")
     cohort.cases["split"] = np.resize(["train", "train", "dev"], 300)

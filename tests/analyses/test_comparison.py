@@ -137,6 +137,7 @@ def test_a_family_that_never_varies_is_named_and_not_counted(ordered, command, t
     assert list(families.index) == ["recurrence"] and any("flat was not compared" in line for line in result.warnings)
 
 
+@pytest.mark.slow
 def test_the_papers_families_on_real_frames(shared_data, command, tmp_path):
     folder = shared_data / "interviews"
     labels = "--labels", folder / "labels.csv", "--target", "Sex", "--positive", "F"

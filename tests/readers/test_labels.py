@@ -164,6 +164,14 @@ def test_visits_join_by_nearest_date_and_ties_are_listed(join):
     }
 
 
+@pytest.mark.filterwarnings("error")
+def test_placeholder_and_empty_dates_match_nothing(join):
+    manifest = {"participant": list("aab"), "seen": ["2024-01-10", "9999-12-31", "2024-02-01"]}
+    assert list(join(manifest, REDCAP, visit="seen", window=3).left_out["recording"]) == ["r1"]
+    with pytest.raises(InputError, match="no visit or date"):
+        join({"participant": ["a"], "seen": [""]}, "id,seen,phq9_total\na,1,4", visit="seen")
+
+
 def test_ambiguous_dates_are_never_guessed(join):
     manifest = {"participant": list("ab"), "seen": ["01/10/2024", "02/01/2024"]}
     with pytest.raises(InputError, match="day-first or month-first"):
@@ -194,6 +202,13 @@ def test_items_are_summed_and_one_missing_item_is_prorated(join, prefix):
     labelled = join("abc", items(prefix, 7, *rows, more=",gad7_difficulty"))
     assert by_person(labelled, "score") == {"a": 9, "b": 11}  # 9 / 6 * 7 = 10.5
     assert labelled.covariates.empty and len(labelled.notes) == 2
+
+
+def test_a_total_that_counts_blanks_as_zero_is_no_score(join):
+    rows = ",,,,,,,0", "3,3,,,,,,6", ",,,,,,,12", "0,0,0,0,0,0,0,0", "0,1,1,1,1,1,,5"
+    labelled = join("abcde", items("gad7_", 7, *rows, more=",gad7_total"))
+    assert by_person(labelled, "score") == {"c": 12, "d": 0, "e": 5}
+    assert labelled.notes == ["2 of the GAD-7 questionnaires had several items missing and got no score."]
 
 
 def test_phq8_is_the_first_eight_items_of_a_phq9(join):
@@ -229,6 +244,9 @@ def test_qualtrics_items_are_found_by_their_questions(join):
         ("income", ["$20,000 - $29,000", "Less than £10,000", "150k+", "40-50k"], [24500, 5000, 150000, 45000]),
         ("income", ["3.5e4", "25.000", "Prefer not to say", "-99", "#DIV/0!"], [35000, 25000, np.nan, np.nan, np.nan]),
         ("age", ["25-34", "41 years", "999", "-99", "30,5"], [29.5, 41, np.nan, np.nan, 30.5]),
+        ("age", ["25.000", "31.500"], [25, 31.5]),
+        ("Device", ["1", "2", "Declined"], ["1", "2", np.nan]),
+        ("history", ["cognitive decline", "none"], ["cognitive decline", "none"]),
         ("sex", ["F", "Man", "Non-binary", "Prefer not to say"], ["female", "male", "non-binary", np.nan]),
         ("site", ["1", "Leeds", "leeds"], ["1", "Leeds", "Leeds"]),
     ],

@@ -4,6 +4,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from voicedask.errors import InputError
 from voicedask.readers.tables import id_column, numbers, parse_numbers, read_table
@@ -86,3 +88,14 @@ def test_numbers_follow_their_column(cells, expected):
 def test_faulty_files_are_named_with_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=f"labels.csv.*{message}"):
         table_of(tmp_path, content)
+
+
+@given(st.lists(st.sampled_from([*'a1,;\t\n\r"# \0\u0663', "id", "Total", '{"ImportId"']), max_size=14).map("".join))
+@example("\n\n# only a comment")
+@example("id,a\nx,\u0663\n")
+def test_any_text_gives_a_table_or_a_message(tmp_path, text):
+    try:
+        table = table_of(tmp_path, text)
+        numbers(table, table.columns[-1])
+    except InputError as error:
+        assert "labels.csv" in str(error)

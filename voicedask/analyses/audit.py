@@ -13,16 +13,16 @@ from voicedask.analyses.confounds import (
     per_person,
     suspect_table,
 )
+from voicedask.analyses.differences import family_null
 from voicedask.analyses.leaks import duplicate_findings, give_away_findings
 from voicedask.analyses.matching import matched_blocks
 from voicedask.analyses.robustness import selection_stability, smallest_detectable, subgroup_table
 from voicedask.arrays import FloatArray
 from voicedask.evaluation.protocol import study_splits
-from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.result import Result
 from voicedask.evaluation.significance import permutation_p
 from voicedask.evaluation.splits import Splits, split_people
-from voicedask.evaluation.validation import FixedPredictions, Model, cross_validate
+from voicedask.evaluation.validation import Model, cross_validate
 from voicedask.models.choice import study_model
 from voicedask.models.linear import LinearModel
 from voicedask.readers.demographics import find_covariate
@@ -124,14 +124,8 @@ def _matched_test(
     # The best of several families is tested against the best of each permutation.
     families = result.summary.get("comparison", {}).get("families", [])
     tried = [table.of(row["family"]) for row in families] or [table.values]
-    draws = (y, splits, len(result.arrays["null"]), options.seed, blocks, "Audit: matched permutations")
-    if options.holdout:  # as in the plain test, a model that never saw these people is not refitted
-        fixed = [cross_validate(model, X, y, splits).predictions[0] for X in tried]
-        null = np.hstack(
-            [permutation_null(FixedPredictions(one, model.regression), tried[:1], *draws) for one in fixed]
-        ).max(axis=1)
-    else:
-        null = permutation_null(model, tried, *draws).max(axis=1)
+    draws = len(result.arrays["null"]), options.seed, blocks, "Audit: matched permutations"
+    null = family_null(model, tried, y, splits, *draws).max(axis=1)
     observed = result.summary["ccc_mean" if options.regression else "auc_mean"]
     movable = pd.Series(labels).groupby(blocks).transform("nunique") > 1
     summary = {"on": list(confounds), "blocks": int(blocks.max()) + 1, "people_in_mixed_blocks": int(movable.sum())}

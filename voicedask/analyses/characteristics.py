@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.matching import association, is_continuous
-from voicedask.arrays import FloatArray
+from voicedask.arrays import FloatArray, IntArray
 
 SMALLEST_LEVEL = 5  # people; rarer values are pooled, because a shared table must not single anyone out
 POOLED = "rarer values"
@@ -26,7 +26,7 @@ def characteristics(people: pd.DataFrame, y: FloatArray, classes: tuple[str, str
                 moments = {"mean": values[own].mean(), "sd": values[own].std()} if count >= SMALLEST_LEVEL else {}
                 rows.append({"characteristic": name, "group": group, "people": count, "p_value": p} | moments)
             continue
-        levels = _common_levels(values)
+        levels = common_levels(values, np.arange(len(y)))
         p = _chi_square(levels, y) if classes else association(levels, y)[1]
         for level in sorted(levels.dropna().unique()):
             for group, own in groups.items():
@@ -37,11 +37,11 @@ def characteristics(people: pd.DataFrame, y: FloatArray, classes: tuple[str, str
     return pd.DataFrame(rows, columns=columns).astype({"level": str}).fillna({"level": ""})
 
 
-def _common_levels(values: pd.Series) -> pd.Series:
-    """Return categories as text, the rare ones pooled. If they are still too few, they are left out."""
+def common_levels(values: pd.Series, person: IntArray) -> pd.Series:
+    """Return categories as text, those of few people pooled. If they are still too few, they are left out."""
     levels = values.map("{:g}".format, na_action="ignore").astype(str) if values.dtype.kind in "fiu" else values
-    rare = levels.map(levels.value_counts()) < SMALLEST_LEVEL
-    return levels.mask(rare, POOLED if rare.sum() >= SMALLEST_LEVEL else None)
+    rare = pd.Series(person, values.index).groupby(levels).transform("nunique") < SMALLEST_LEVEL
+    return levels.mask(rare, POOLED if len(np.unique(person[rare])) >= SMALLEST_LEVEL else None)
 
 
 def _chi_square(levels: pd.Series, y: FloatArray) -> float:

@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.bootstrap import study_intervals
-from voicedask.analyses.differences import holm, paired_differences
+from voicedask.analyses.differences import family_null, holm, paired_differences
 from voicedask.analyses.permutation import compare_with_chance
 from voicedask.arrays import FloatArray
 from voicedask.corpus.cohort import Cohort
 from voicedask.errors import InputError
 from voicedask.evaluation.protocol import study_splits
-from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.result import Result, describe
 from voicedask.evaluation.significance import corrected_t_test, permutation_p
 from voicedask.evaluation.splits import Splits
-from voicedask.evaluation.validation import FixedPredictions, Model, Validation, cross_validate
+from voicedask.evaluation.validation import Model, Validation, cross_validate
 from voicedask.features.extraction import FeatureTable, family_names
 from voicedask.features.outside import compared_families
 from voicedask.models.choice import TunedModel, study_model
@@ -93,13 +92,7 @@ def family_p_values(
     The corrected p sets a score against the best score of each permutation. A tuned classifier without permutations
     gets the corrected t test and Holm's adjustment.
     """
-    draws = y, splits, options.permutations, options.seed
-    if options.holdout:  # the models never saw the people they score, so only the labels need move
-        fixed = (FixedPredictions(one.predictions[0], model.regression) for one in observed)
-        null = np.hstack([permutation_null(one, tables[:1], *draws) for one in fixed])
-    else:
-        null = permutation_null(model, tables, *draws)
-
+    null = family_null(model, tables, y, splits, options.permutations, options.seed)
     alone = corrected = np.full(len(tables), np.nan)
     if len(null):
         alone = np.array([permutation_p(one.mean, own) for one, own in zip(observed, null.T, strict=True)])

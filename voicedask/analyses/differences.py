@@ -1,18 +1,38 @@
-"""Paired differences between models that were scored on the same splits."""
+"""Models that were scored on the same splits: their shared null, and their paired differences."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from voicedask.arrays import FloatArray
+from voicedask.arrays import FloatArray, IntArray
 from voicedask.evaluation.intervals import fixed_intervals
 from voicedask.evaluation.metrics import Metric, auc, ccc
+from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.significance import corrected_error
-from voicedask.evaluation.splits import Splits
-from voicedask.evaluation.validation import Validation
+from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits
+from voicedask.evaluation.validation import FixedPredictions, Model, Validation, cross_validate
 from voicedask.settings.evaluation import Evaluation
+
+
+def family_null(
+    model: Model,
+    tables: Sequence[ArrayLike],
+    y: FloatArray,
+    splits: Splits,
+    permutations: int,
+    seed: int,
+    blocks: IntArray | None = None,
+    label: str = "Permutations",
+) -> FloatArray:
+    """Return `permutation_null`, but without refits for an official split, whose model never saw those it scores."""
+    draws = y, splits, permutations, seed, blocks, label
+    if not permutations or ALWAYS_TRAINS not in splits.folds:
+        return permutation_null(model, tables, *draws)
+    fixed = (FixedPredictions(cross_validate(model, X, y, splits).predictions[0], model.regression) for X in tables)
+    return np.hstack([permutation_null(one, tables[:1], *draws) for one in fixed])
 
 
 def paired_differences(

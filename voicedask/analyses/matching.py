@@ -7,12 +7,13 @@ from voicedask.arrays import FloatArray, IntArray, generator
 
 NEIGHBOURS = 6  # people in a block; quartiles of age leave so much age in a block that chance looks like an effect
 FEWEST_NEIGHBOURS = 2
+MOST_CODES = 5  # a survey numbers its categories, and their order may mean nothing
 BLOCKS_WANTED = 8  # per category and continuous confound: with fewer, blocks shrink to stay close
 
 
 def is_continuous(values: pd.Series) -> bool:
-    """Return whether a column is a quantity. Text, and numbers with two values, are categories."""
-    return values.dtype.kind in "fiu" and values.nunique() > 2
+    """Return whether a column is a quantity. Text, and numbers with few values, are categories."""
+    return values.dtype.kind in "fiu" and values.nunique() > MOST_CODES
 
 
 def matched_blocks(confounds: pd.DataFrame, y: FloatArray, seed: int = 42) -> IntArray:

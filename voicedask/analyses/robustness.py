@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from voicedask.analyses.characteristics import SMALLEST_LEVEL, common_levels
 from voicedask.analyses.matching import is_continuous
 from voicedask.arrays import BoolArray, FloatArray, IntArray
 from voicedask.evaluation.metrics import Metric, auc, ccc
@@ -22,14 +23,19 @@ def subgroup_table(
     """Return column, group, people, score, low and high for each value of each of `columns` (case, column).
 
     The score is the pooled AUC or CCC of `predictions` (repeat, case) within the group, and its 95% interval resamples
-    people without refitting. A quantity is cut at its median. Small groups get no score.
+    people without refitting. A quantity is cut at its median, and rare values are pooled. A small group gets no score,
+    nor one with few people of either class, whose interval would be far too narrow.
     """
     scored = ~np.isnan(predictions).all(axis=0)
-    rows, memberships = [], []
+    rows, memberships, too_few = [], [], []
     for name in columns:
-        codes, levels = pd.factorize(_groups(columns[name][scored]).reindex(columns.index), sort=True)
-        people = pd.Series(splits.person).groupby(codes).nunique()
-        rows += [(name, str(level), people[code]) for code, level in enumerate(levels)]
+        groups = _groups(columns[name][scored], splits.person[scored])
+        codes, levels = pd.factorize(groups.reindex(columns.index), sort=True)
+        for code, level in enumerate(levels):
+            people = len(np.unique(splits.person[codes == code]))
+            rarer = min(len(np.unique(splits.person[(codes == code) & (y == label)])) for label in (0, 1))
+            rows.append((name, level, people))
+            too_few.append(people < SMALLEST_GROUP or (not regression and rarer < SMALLEST_LEVEL))
         if len(levels):
             memberships.append(codes)
     table = pd.DataFrame(rows, columns=["column", "group", "people"])
@@ -41,17 +47,16 @@ def subgroup_table(
     resampled = pd.DataFrame(run_replicates(job, SUBGROUP_RESAMPLES, "Audit: subgroups", 3e-8 * size, size))
     table["score"] = scores(np.ones((1, len(y))))[0]
     table["low"], table["high"] = resampled.quantile([0.025, 0.975]).to_numpy()
-    table.loc[table["people"] < SMALLEST_GROUP, ["score", "low", "high"]] = np.nan
+    table.loc[too_few, ["score", "low", "high"]] = np.nan
     return table
 
 
-def _groups(values: pd.Series) -> pd.Series:
-    if values.dtype.kind != "f":
-        return values
-    if not is_continuous(values) or values.nunique() <= 5:
-        return values.map("{:g}".format, na_action="ignore")
-    median = values.median()
-    return (values > median).map({False: f"{median:g} or less", True: f"above {median:g}"}).where(values.notna())
+def _groups(values: pd.Series, person: IntArray) -> pd.Series:
+    if is_continuous(values):
+        median = values.median()
+        halves = (values > median).map({False: f"{median:g} or less", True: f"above {median:g}"})
+        values = halves.where(values.notna())
+    return common_levels(values, person)
 
 
 def _group_scores(

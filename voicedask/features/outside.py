@@ -10,7 +10,9 @@ from voicedask.features.extraction import TABLE, FeatureTable, family_names, fea
 from voicedask.features.families import FAMILIES
 from voicedask.readers.ready_features import read_ready_features
 from voicedask.readers.selection import conditions, select_rows
-from voicedask.readers.tables import find_column
+from voicedask.readers.tables import find_column, source_of
+from voicedask.readers.visits import table_visits, visit_columns
+from voicedask.settings.labels import Labels
 from voicedask.settings.study import Study
 
 
@@ -48,20 +50,44 @@ def comparison_table(cohort: Cohort, study: Study) -> FeatureTable:
 def _read(file: str, cohort: Cohort, study: Study) -> tuple[pd.DataFrame, list[str]]:
     """Return a table's mean features per case, shape (case, feature). Its ids name recordings or people."""
     named = [*study.evaluation.confounds, *filter(None, [study.evaluation.leave_out])]
-    rows, values, notes = read_ready_features(file, study.labels, named)
+    rows, values, notes = read_ready_features(file, study.labels, named, joined=True)
+    rows.attrs["source"] = file
     applicable = [item for item in study.labels.where if find_column(rows, *conditions([item]))]
     [selected], _ = select_rows([rows], applicable)
 
-    ids, people = rows["participant"][selected], cohort.cases["participant"]
-    # A person with several scored visits is no one case, so their rows must name recordings.
-    case_of = {person: case for case, person in people.drop_duplicates(keep=False).items()}
-    case = ids.map(case_of | dict(zip(cohort.recordings["recording"], cohort.recordings["case"], strict=True))).dropna()
+    case, people = _cases(rows[selected], cohort, study.labels), cohort.cases["participant"]
     if len(lacking := people[~people.index.isin(case)].unique()):
-        which = "recordings, since people have several visits" if people.duplicated().any() else "people or recordings"
+        which = "people, beside the column of --visit," if study.labels.visit else "people"
         raise InputError(
-            f"{file} has no row for {listing(lacking)}; its ids are {listing(ids.unique(), 3)}. Families are compared "
-            f"on the same people: add their rows, or remove them from the labels. The ids must name {which}."
+            f"{file} has no row for {listing(lacking)}; its ids are {listing(rows['participant'].unique(), 3)}. "
+            "Families are compared on the same people: add their rows, or remove them from the labels. "
+            f"The ids must name {which} or recordings."
         )
     if unused := len(rows) - len(case):
         notes.append(f"{unused:,} of its {len(rows):,} rows are of people or recordings outside this study.")
-    return values.loc[case.index].groupby(case.astype(int)).mean(), notes
+    return values.loc[case.index].groupby(case).mean(), notes
+
+
+def _cases(rows: pd.DataFrame, cohort: Cohort, settings: Labels) -> pd.Series:
+    """Return the case of each row that has one: by its recording, by its person and visit, or by its person."""
+    spoken, ids = cohort.recordings, rows["participant"]
+    # One reading for the whole table, since recordings and people may both be numbered 1, 2, ...
+    if len(set(ids) & set(spoken["recording"])) > len(set(ids) & set(spoken["participant"])):
+        return ids.map(spoken.set_index("recording")["case"]).dropna().astype(int)
+    visit = visit_columns(settings.visit)[0] if settings.visit else None
+    selectors = [name for name in (visit, *conditions(settings.where)) if name and find_column(spoken, name)]
+    absent = [name for name in selectors if not find_column(rows, name)]
+    # More rows than recordings: some are of a visit or task that the study leaves out, and nothing says which.
+    surplus = ids.value_counts().sub(spoken["participant"].value_counts()).loc[lambda extra: extra > 0]
+    if absent and len(surplus):
+        raise InputError(
+            f"{source_of(rows)} has more rows for {listing(surplus.index, 3)} than this study has recordings, and no "
+            f"column {absent[0]!r} to choose by. Add that column, or keep only the rows to use."
+        )
+    keys = ["participant"]
+    if visit and visit not in absent:
+        keys.append("visit")
+        rows, spoken = (table.assign(visit=table_visits([table], settings)[0]) for table in (rows, spoken))
+    # Without its visit, a row of a person who has several is no one case.
+    case_of = spoken[[*keys, "case"]].drop_duplicates().drop_duplicates(keys, keep=False).set_index(keys)["case"]
+    return rows[keys].join(case_of, on=keys)["case"].dropna().astype(int)

@@ -18,7 +18,7 @@ DEMOGRAPHICS = {
 _BY_KEY = {column_key(spelling): name for name, spellings in DEMOGRAPHICS.items() for spelling in spellings}
 OLDEST = 120
 _SEXES = dict.fromkeys(("f", "w", "woman", "women"), "female") | dict.fromkeys(("m", "man", "men"), "male")
-_WITHHELD = r"(?i)prefer not|rather not|decline|refuse|not (?:specified|stated|reported)|unknown|don.t know"
+_WITHHELD = r"(?i)prefer not|rather not|^decline|^refuse|not (?:specified|stated|reported)|unknown|don.t know"
 _AMOUNT = re.compile(r"(\d+(?:[,. ]\d{3}(?!\d))*)([.,]\d+)?\s*(k\b)?", re.IGNORECASE)
 
 
@@ -41,12 +41,12 @@ def read_covariate(name: str, cells: pd.Series) -> pd.Series:
     cells = cells.mask(is_missing(cells) | cells.str.contains(_WITHHELD, na=False))
     if name == "sex":
         return sex_words(cells)
-    if name == "site":
+    if name == "site" or column_key(name) == "device":  # names, even where they are numbered
         return cells.groupby(cells.str.casefold()).transform("first")
     if name == "income":
-        return _amounts(cells)
+        return _amounts(cells, parse_numbers(cells.mask(cells.str.fullmatch(r"[1-9]\d{0,2}\.000"))))  # 25.000 is not 25
     if name == "age":
-        return _amounts(cells).where(lambda age: age <= OLDEST)  # 999 stands for no answer
+        return _amounts(cells, parse_numbers(cells)).where(lambda age: age <= OLDEST)  # 999 stands for no answer
     values = parse_numbers(cells, decimal_comma=True)
     return values if values.notna().equals(cells.notna()) else cells
 
@@ -56,8 +56,8 @@ def sex_words(cells: pd.Series) -> pd.Series:
     return cells.str.casefold().str.removesuffix(".0").replace(_SEXES)
 
 
-def _amounts(cells: pd.Series) -> pd.Series:
-    plain = parse_numbers(cells.mask(cells.str.fullmatch(r"[1-9]\d{0,2}\.000")))  # 25.000 is not 25
+def _amounts(cells: pd.Series, plain: pd.Series) -> pd.Series:
+    """Return the `plain` numbers, and where there is none the amount that a cell gives in words."""
     worded = cells[plain.isna()].dropna().unique()
     amounts = plain.fillna(cells.map({cell: _amount(normalize("NFKC", cell)) for cell in worded}).astype(float))
     return amounts.where(amounts.between(0, np.inf, inclusive="left"))

@@ -4,7 +4,7 @@ The recordings' own columns and every label file become rows of one long table, 
 (stacked) and files that hold other columns (joined) need no telling apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,7 +18,7 @@ from voicedask.readers.files import File
 from voicedask.readers.label_files import loose_id, read_label_files
 from voicedask.readers.questionnaires import PHQ8
 from voicedask.readers.selection import select_rows
-from voicedask.readers.tables import file_name, find_column, listed, numbers, source_of
+from voicedask.readers.tables import file_name, find_column, listed, numbers, read_table, source_of
 from voicedask.readers.target import Outcome, Target, check_two_classes, find_outcome, label_values
 from voicedask.readers.visits import match_visits, table_visits, visit_columns, visit_times
 from voicedask.settings.labels import Labels
@@ -50,16 +50,17 @@ def label_recordings(
     daic: bool = False,
     task: str = "classification",
     required: bool = True,
+    feature_files: Iterable[str] = (),
 ) -> Labelled:
     """Return the cases that `recordings` and the label files make together.
 
     `recordings` has `recording`, `participant` and any columns of a manifest or table, which may hold the labels.
-    Unless `required`, people without a label stay, with NaN for it.
+    Unless `required`, people without a label stay, with NaN for it. `--ignore` may name a column of `feature_files`.
     """
     regression = task == "regression"
     files, notes = read_label_files(label_files, settings, set(recordings["participant"]), daic)
     tables = [recordings.astype(str).fillna(""), *files]
-    ignored = _ignored_columns(tables, settings.ignore, required)
+    ignored = _ignored_columns(tables, settings.ignore, required, feature_files)
     rows = _all_rows(tables, settings, ignored)
     usable = [table[rows["kept"][rows["table"] == i].to_numpy()] for i, table in enumerate(tables)]
     usable = [table.drop(columns=list(ignored), errors="ignore") for table in usable]
@@ -134,9 +135,14 @@ def _spread(values: dict[int, pd.Series], rows: pd.DataFrame) -> pd.Series:
     return pd.concat(values).reindex(pd.MultiIndex.from_frame(rows[["table", "row"]])).set_axis(rows.index)
 
 
-def _ignored_columns(tables: list[pd.DataFrame], names: Sequence[str], required: bool) -> set[str]:
+def _ignored_columns(
+    tables: list[pd.DataFrame], names: Sequence[str], required: bool, feature_files: Iterable[str]
+) -> set[str]:
     found = {name: {column for table in tables if (column := find_column(table, name))} for name in names}
-    if required and (unknown := [name for name in names if not found[name]]):
+    unknown = [name for name in names if required and not found[name]]
+    for table in (read_table(file, names) for file in feature_files if unknown):
+        unknown = [name for name in unknown if not find_column(table, name)]
+    if unknown:
         raise InputError(f"--ignore: there is no column {listed(unknown)}. Check its spelling.")
     return set().union(*found.values()) - {"participant", "recording"}
 

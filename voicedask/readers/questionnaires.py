@@ -102,7 +102,8 @@ def questionnaire_scores(
 ) -> tuple[pd.Series, list[str]] | None:
     """Return each row's score (NaN where it has none) and notes on how it was reached; None if the scale is absent.
 
-    A recorded total is taken as it is. Otherwise items are summed, and one missing item takes the mean of the rest.
+    A recorded total is taken as it is, unless it counts several missing items as 0. Otherwise items are summed, and one
+    missing item takes the mean of the rest.
     """
     items, total = item_columns(table, scale), total_column(table, scale)
     if not items and total is None:
@@ -115,9 +116,12 @@ def questionnaire_scores(
     summed = np.floor(answers.mean(axis=1) * len(items) + 0.5).where(missing <= 1)
     # A survey that codes answers 1-4 also adds them up so, and its total is of no use.
     recorded = summed * np.nan if total is None or shifted else _totals(table, total, scale, 0)
+    # A spreadsheet's or survey's sum counts blanks as 0, and would make whoever answered nothing look well.
+    partial = (missing > 1) & (recorded == answers.sum(axis=1))
+    recorded = recorded.mask(partial)
     counts = {
         "had one item missing, which took the mean of the others": recorded.isna() & (missing == 1),
-        "had several items missing and got no score": recorded.isna() & missing.between(2, len(items) - 1),
+        "had several items missing and got no score": partial | recorded.isna() & missing.between(2, len(items) - 1),
         "had a total that is not the sum of the items; the total was used": (missing == 0)
         & ((recorded - summed).abs() > 0),
     }

@@ -42,14 +42,15 @@ _FEWEST_ROWS_TO_COUNT = 10  # fewer whole numbers may rise by chance
 
 
 def read_ready_features(
-    path: File | UPath | str, settings: Labels, confounds: Sequence[str] = ()
+    path: File | UPath | str, settings: Labels, confounds: Sequence[str] = (), joined: bool = False
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Return a table's recordings, its features (recording, feature), and notes on the columns that are not features.
 
-    The recordings have `recording`, `participant` and, as text, every column that is not a feature.
+    The recordings have `recording`, `participant` and, as text, every column that is not a feature. A table that is
+    `joined` to a cohort may have file names for ids.
     """
     table = read_table(path, [name for name in (settings.id, settings.target, "filename") if name])
-    identifier = _id_column(table, settings)
+    identifier = _id_column(table, settings.id, joined or bool(settings.labels))
     notes = []
     # openSMILE appends to its summary file, so a rerun repeats rows.
     if table.columns[0] == "name" and (rerun := table.duplicated()).any():
@@ -85,11 +86,11 @@ def read_ready_features(
     return recordings[["recording", "participant", *others.columns]], values, notes
 
 
-def _id_column(table: pd.DataFrame, settings: Labels) -> str:
-    """Return the id column. File names serve only where label files say which of them are people."""
-    if settings.labels and (found := find_column(table, *filter(None, [settings.id]), *ID_NAMES, *_FILE_NAMES)):
+def _id_column(table: pd.DataFrame, requested: str | None, joined: bool) -> str:
+    """Return the id column. File names serve only where another table says which of them are people."""
+    if joined and (found := find_column(table, *filter(None, [requested]), *ID_NAMES, *_FILE_NAMES)):
         return found
-    return id_column(table, settings.id)
+    return id_column(table, requested)
 
 
 def _people(table: pd.DataFrame, identifier: str) -> pd.Series:

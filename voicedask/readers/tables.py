@@ -29,7 +29,7 @@ ID_NAMES = (
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?", "missing", "data_expired")
 _HEAD_ROWS = 30  # the header is looked for among these
 _DELIMITERS = "\t;,|"
-_PLAIN_NUMBER = r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)"
+_PLAIN_NUMBER = r"(?i)[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)"
 _POINT_NUMBER = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
 _COMMA_NUMBER = r"(?i)[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?(e[+-]?\d+)?"
 
@@ -155,9 +155,9 @@ def _header_row(head: list[list[str]], expected: set[str]) -> tuple[int, bool]:
 def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], pa.Table, np.ndarray, str]:
     try:
         delimiter, head = _delimiter(data, expected)
-        if not any(head):
+        top, _ = _header_row(head or [[]], expected)
+        if not head or not head[top]:
             raise InputError(f"{name} is empty.")
-        top, _ = _header_row(head, expected)
         cells, rows = _parse(data, name, delimiter, len(head[top]), top + 1)
     except (UnicodeDecodeError, csv.Error, pa.ArrowInvalid) as error:
         cause = "is not UTF-8 text" if "utf" in str(error).lower() else f"is not a well-formed table ({error})"

@@ -77,13 +77,13 @@ def _read_visits(table: pd.DataFrame, column: str, date_order: str | None, dated
         visits = numbers(table, column).map("{:.12g}".format, na_action="ignore")
     else:
         visits = cells.str.casefold()
-    return visits.fillna("").astype(str)
+    return visits.astype(str).fillna("")
 
 
 def visit_times(visits: pd.Series) -> pd.Series:
     """Return visits in days, where they are dates or numbers; otherwise NaN."""
-    dates = pd.to_datetime(visits.where(visits.str.fullmatch(_ISO)), format="%Y-%m-%d")
-    return ((dates - pd.Timestamp(0)) / pd.Timedelta(days=1)).fillna(parse_numbers(visits))
+    days = {day: date.fromisoformat(day).toordinal() for day in visits[visits.str.fullmatch(_ISO)].unique()}
+    return visits.map(days).astype(float).fillna(parse_numbers(visits))
 
 
 def match_visits(recordings: pd.DataFrame, scored: pd.DataFrame, window: float | None) -> tuple[pd.Series, pd.Series]:

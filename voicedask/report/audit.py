@@ -168,7 +168,10 @@ def _subgroup_table(result: Result) -> Table:
             interval(bounds) if bounds[0] == bounds[0] else None for bounds in rows[["low", "high"]].to_numpy()
         ],
     }
-    caption = "Scores per subgroup. A group of fewer than ten people, or of one class, gets none."
+    caption = (
+        "Scores per subgroup. A group of fewer than ten people, or with fewer than five of a class, gets none. Values "
+        "that fewer than five people have are pooled or not shown."
+    )
     return Table(pd.DataFrame(shown), caption, folded=True)
 
 

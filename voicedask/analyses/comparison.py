@@ -14,7 +14,7 @@ from voicedask.corpus.cohort import Cohort
 from voicedask.errors import InputError
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.result import Result, describe
-from voicedask.evaluation.significance import corrected_t_test, permutation_p
+from voicedask.evaluation.significance import corrected_t_test, permutation_p, too_few_permutations
 from voicedask.evaluation.splits import Splits
 from voicedask.evaluation.validation import Model, Validation, cross_validate
 from voicedask.features.extraction import FeatureTable, family_names
@@ -74,8 +74,7 @@ def compare_families(table: FeatureTable, cohort: Cohort, study: Study) -> Resul
         found.summary |= {"p_value": best["p_corrected"], "test": test}
     if len(null):
         found.arrays["null"] = null.max(axis=1)
-    if 0 < len(null) < 20:
-        found.warnings.append(f"With only {len(null)} permutations, p cannot fall below 0.05. Raise --permutations.")
+    found.warnings += too_few_permutations(len(null))
     return _headline(best["family"], table, cohort, study) | describe(cohort, study) | found
 
 

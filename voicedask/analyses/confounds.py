@@ -9,6 +9,7 @@ import pandas as pd
 from voicedask.analyses.matching import association, is_continuous, matched_blocks, within_blocks_p
 from voicedask.arrays import FloatArray, IntArray
 from voicedask.errors import listing
+from voicedask.evaluation.significance import ALPHA
 from voicedask.evaluation.splits import Splits
 from voicedask.evaluation.validation import cross_validate
 from voicedask.models.linear import LinearModel
@@ -19,7 +20,6 @@ from voicedask.readers.tables import find_column
 if TYPE_CHECKING:
     from voicedask.corpus.cohort import Cohort
 
-ALPHA = 0.05
 # Out-of-fold predictions share training people, which a test of fixed predictions does not know: it needs a margin.
 FIXED_ALPHA = 0.01
 # What a reader calls each circumstance, and the columns that may hold it.

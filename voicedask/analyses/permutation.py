@@ -15,7 +15,7 @@ from voicedask.errors import InputError, listing
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.result import Result, describe
-from voicedask.evaluation.significance import corrected_t_test, permutation_p
+from voicedask.evaluation.significance import corrected_t_test, permutation_p, too_few_permutations
 from voicedask.evaluation.splits import Splits, checked_labels, split_people
 from voicedask.evaluation.validation import FixedPredictions, Model, Validation, cross_validate
 from voicedask.models.choice import TunedModel, fit_on_everyone, study_model
@@ -26,8 +26,6 @@ from voicedask.settings.study import Study, configure
 if TYPE_CHECKING:
     from voicedask.corpus.cohort import Cohort
     from voicedask.features.extraction import FeatureTable
-
-ALPHA = 0.05
 
 
 @dataclass(frozen=True)
@@ -117,12 +115,8 @@ def _test(
     """Return p_value and the name of its test: by permutation, or the corrected t where a tuned model has none."""
     if options.permutations:
         null = permutation_null(model, [X], y, splits, options.permutations, options.seed)[:, 0]
-        result = Result({"p_value": permutation_p(validation.mean, null), "test": "permutation"}, arrays={"null": null})
-        if 1 / (len(null) + 1) >= ALPHA:
-            result.warnings.append(
-                f"With only {len(null)} permutations, p cannot fall below {ALPHA}. Raise --permutations."
-            )
-        return result
+        summary = {"p_value": permutation_p(validation.mean, null), "test": "permutation"}
+        return Result(summary, arrays={"null": null}, warnings=too_few_permutations(len(null)))
     if not isinstance(model, TunedModel):
         return Result()
     t, p_value = corrected_t_test(validation.fold_scores - 0.5, splits.test_to_train)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from voicedask.arrays import FloatArray
 
+ALPHA = 0.05
 ROUNDING = 1e-12  # Equal scores that were summed in another order must still tie.
 
 
@@ -14,6 +15,12 @@ def permutation_p(observed: float, null: ArrayLike) -> float:
     """Return (b + 1) / (m + 1), where b of the m scores in `null` reach `observed`. An undefined score counts in b."""
     reached = ~(np.asarray(null) < observed - ROUNDING)
     return float((reached.sum() + 1) / (reached.size + 1))
+
+
+def too_few_permutations(count: int) -> list[str]:
+    """Return a warning if a test of `count` permutations can never be significant."""
+    futile = count > 0 and 1 / (count + 1) >= ALPHA
+    return [f"With only {count} permutations, p cannot fall below {ALPHA}. Raise --permutations."] * futile
 
 
 def fdr(p_values: ArrayLike) -> FloatArray:

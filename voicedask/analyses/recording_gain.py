@@ -38,7 +38,7 @@ def recording_gain(y: FloatArray, log_odds: FloatArray, case: IntArray, seed: in
         curves.append(auc(labels, drawn.cumsum(axis=1)).mean(axis=0))
         correlations.append(_error_correlation(drawn, labels))
     measured, correlation = np.mean(curves, axis=0), float(np.mean(correlations))
-    table = pd.DataFrame({"recordings": np.arange(1, MOST_RECORDINGS + 1), "measured": pd.Series(measured)})
+    table = pd.DataFrame({"recordings": np.arange(1, MOST_RECORDINGS + 1)}).assign(measured=pd.Series(measured))
     table["projected"] = projected_auc(measured[0], table["recordings"].to_numpy(), correlation)
     summary = {"cases": len(kept), "recordings": most, "correlation": correlation}
     return Result(

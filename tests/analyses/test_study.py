@@ -59,7 +59,7 @@ def test_one_failure_leaves_the_others_and_sets_the_exit_status(source, tmp_path
     assert list(summary["failed"]) == ["screening"] and summary["p_value"] < 0.05
     assert "ZeroDivisionError" in capsys.readouterr().out
     assert "ZeroDivisionError" in (tmp_path / "study" / "report.html").read_text()
-    assert (tmp_path / "study" / "predictions.csv").exists() and not stale.exists()
+    assert (tmp_path / "study" / "predictions.csv").exists() and not (stale / "result.json").exists()
 
 
 def test_input_that_no_analysis_can_use_is_an_input_error(source, tmp_path, command, capsys):

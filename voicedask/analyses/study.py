@@ -14,7 +14,7 @@ import voicedask
 from voicedask.corpus.cohort import Cohort, read_cohort
 from voicedask.errors import InputError, RunError
 from voicedask.evaluation.replicates import sharing_replicates
-from voicedask.evaluation.result import Result, describe
+from voicedask.evaluation.result import Result, clear_result, describe
 from voicedask.features.extraction import family_names
 from voicedask.features.families import family
 from voicedask.readers.files import files_at
@@ -54,8 +54,8 @@ def run_study(study: Study, recipes: Mapping[str, Callable[[Study], Result]]) ->
         except Exception as error:  # one analysis must not cost the others' results
             errors[name] = error
             say(f"{name} failed: {_reason(error) if _is_expected(error) else traceback.format_exc()}")
-        if name not in parts and folder.exists():  # an earlier run's, which would pass for this one's
-            folder.fs.rm(folder.path, recursive=True)
+        if name not in parts:  # an earlier run's, which would pass for this one's
+            clear_result(folder)
     if errors and not parts:
         raise next(iter(errors.values()))
 

@@ -120,7 +120,13 @@ def _label(recordings: pd.DataFrame, source: Source, study: Study, required: boo
         files += source.label_files
     official = source.daic or source.simulated
     return label_recordings(
-        recordings, files, study.labels, daic=official, task=study.evaluation.task, required=required
+        recordings,
+        files,
+        study.labels,
+        daic=official,
+        task=study.evaluation.task,
+        required=required,
+        feature_files=study.comparison.files.values(),
     )
 
 

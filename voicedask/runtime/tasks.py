@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask
+import dask.threaded
 from dask.task_spec import DataNode
 
 from voicedask.errors import RunError
@@ -47,7 +48,7 @@ def _on_threads(tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
     # In rounds, so that the caller can keep finished work, and progress shows, before the last task ends.
     size = 4 * worker_count()
     for start in range(0, len(tasks), size):
-        yield from enumerate(dask.compute(*tasks[start : start + size], scheduler="threads"), start)
+        yield from enumerate(dask.compute(*tasks[start : start + size], scheduler=dask.threaded.get), start)
 
 
 def _on_cluster(client: "Client", tasks: Sequence[Any], gpu: bool) -> Iterator[tuple[int, Any]]:

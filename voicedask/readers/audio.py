@@ -13,8 +13,12 @@ from voicedask.readers.files import File
 from voicedask.readers.recordings import MAX_FRAMES
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".mp4", ".webm")
-# FFmpeg goes by content, so a WebM saved as .wav is read. Its playlist formats would open other files and URLs.
-CONTAINERS = "wav,w64,flac,mp3,ogg,mov,aac,matroska"
+OPEN_OPTIONS = {
+    # FFmpeg goes by content, so a WebM saved as .wav is read. Its playlist formats would open other files and URLs.
+    "format_whitelist": "wav,w64,flac,mp3,ogg,mov,aac,matroska",
+    # It would otherwise search a WAV's samples for a hidden codec, at four times the cost of decoding a short clip.
+    "max_probe_packets": "1",
+}
 BLOCK = 1 << 17  # samples per channel, at the file's rate
 HELD_SECONDS = 600  # audio up to this long is decoded once however often it is read
 LONGEST_S = MAX_FRAMES / 100
@@ -91,7 +95,7 @@ class Waveform:
             with self.file.open() as raw:
                 _check_size(raw.read(8), self.file.size)
                 raw.seek(0)
-                with av.open(raw, "r", options={"format_whitelist": CONTAINERS}) as container:
+                with av.open(raw, "r", options=OPEN_OPTIONS) as container:
                     yield from self._cut_to_span(container, av.AudioFifo())
         except InputError:
             raise

@@ -35,7 +35,7 @@ COHORTS = {
 USUAL = [("tenth", "default"), ("tenth", "paper"), ("null", "default")]
 
 
-def simulated_corpus(cohort, seed, people=60, minutes=2.0):
+def simulated_corpus(cohort, seed, people=60, minutes=1.0):
     """Return the corpus of a simulated cohort, written on first use."""
     out = scratch() / f"speakers-{cohort}-{people}x{minutes}-{seed}"
     if not (out / "ready").exists():

@@ -63,8 +63,9 @@ def _same_speakers(network: dict[str, Any]) -> list[str]:
     if control > network["chance"] + CONTROL_MARGIN:
         return [
             f"The network recognises who is speaking: {figures}.",
-            "Shuffled labels mean nothing, so that identity control can only succeed by knowing the voice. "
-            "The score on the real labels is therefore no evidence that speech carries them.",
+            "Shuffled labels mean nothing, so that identity control can only succeed by knowing the voice, or the "
+            "training frames next to each test frame. The score on the real labels is therefore no evidence that "
+            "speech carries them.",
             RUN_SETTING_2,
         ]
     found = "Frames carry the label" if real > network["chance"] + CONTROL_MARGIN else "The network learned little"

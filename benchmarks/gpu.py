@@ -25,7 +25,7 @@ def compiled_step(network, loss, learning_rate, group):
 
 
 class Stopwatch:
-    """Stands in for the pipeline's step. Loading and validation lie inside the time that it takes."""
+    """Stands in for the pipeline's step. Its time holds validation and any wait for frames, but the first."""
 
     def __init__(self, build):
         self.build, self.steps, self.start, self.seconds = build, 0, 0.0, 0.0
@@ -73,11 +73,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=PEOPLE)
     corpus = gaussian_corpus(parser.parse_args().people)
+    start = time.perf_counter()
     steps, ours, tuned = train(corpus, training_step, network="paper", device="gpu")
+    middle = time.perf_counter()
     _, peer, compiled = train(corpus, compiled_step, network="paper", device="gpu")
     card = torch.cuda.get_device_name()
     row(f"Paper's network, a step of 1,024 frames in the pipeline, {card}", "torch.compile", peer, ours, 1.5)
     row(f"An epoch of {steps:,} steps", "torch.compile", steps * peer, steps * ours, 1.5)
+    row("The whole pipeline, with start-up and scoring", "torch.compile", time.perf_counter() - middle, middle - start)
     ours_auc, peer_auc = (result.summary["auc_pooled"] for result in (tuned, compiled))
     print(f"AUC on simulated held-out people: {ours_auc:.3f}; the peer's: {peer_auc:.3f}")
 

@@ -121,7 +121,7 @@ def test_one_person_without_labels_gets_a_prediction_that_the_report_does_not_sh
 def test_people_from_training_are_marked_and_void_the_validation(model, tmp_path):
     result = apply(model, ROWS[90:], tmp_path)
     assert result.private["predictions"]["in_training"].tolist() == [True] * 10 + [False] * 60
-    assert "10 of these 70 people" in result.warnings[0]
+    assert "in training: 10 of 70" in result.warnings[0]
     assert topics.findings(result)[0].startswith("Not an external validation")
     expected = roc_auc_score(NEW[ITEMS].sum(axis=1) >= 10, model.predict(NEW))
     assert result.summary["external"]["without_training"] == pytest.approx(expected)
@@ -150,8 +150,9 @@ def test_the_recipe_sets_the_options_and_refuses_to_measure_otherwise():
     recipe = Recipe("audio", families={"recurrence": 1}, options={"radius": 0.3, "frames": "all", "sample_rate": 8000})
     study = follow(recipe, vd.configure("predict"))
     assert (study.features.radius, study.features.frames, study.audio.sample_rate) == (0.3, "all", 8000)
-    with pytest.raises(vd.InputError, match="trained with --sample-rate 8000"):
-        follow(recipe, vd.configure("predict", sample_rate=16000))
+    assert follow(recipe, vd.configure("predict", sample_rate=16000)) == study  # as a settings.toml has it
+    with pytest.raises(vd.InputError, match="trained with --frames all"):
+        follow(recipe, vd.configure("predict", frames="voiced"))
     for change, message in [
         ({"families": {"recurrence": 0}}, "version 0 of the recurrence features"),
         ({"dictionary": "another"}, "other word categories"),
@@ -167,6 +168,8 @@ def test_frames_of_another_kind_are_refused_with_the_difference(model, shared_da
         vd.apply_model(study, model)
     with pytest.raises(vd.InputError, match="lack 1 of the model's 2 covarep channels: loudness"):
         vd.apply_model(study, replace(model, recipe=Recipe("covarep", ["F0", "loudness"], 100.0)))
+    with pytest.raises(vd.InputError, match=r"trained on egemaps frames, and .* holds covarep ones"):
+        vd.apply_model(study, replace(model, recipe=Recipe("egemaps")))
 
 
 @pytest.mark.slow

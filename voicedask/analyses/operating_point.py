@@ -11,7 +11,7 @@ from voicedask.evaluation.result import Result
 Z = 1.96
 GROUP_NAMES = {"female": "women", "male": "men"}
 SMALLEST_NAMED = 5  # A rarer value of sex is not repeated in a report that may be shared.
-SMALLEST_GROUP = 10  # people; fewer could be recognised in a shared table
+SMALLEST_CLASS = 5  # people of one sex; fewer could be recognised in a shared table
 
 
 def sex_groups(covariates: pd.DataFrame) -> dict[str, BoolArray]:
@@ -29,7 +29,7 @@ def operating_points(
     covariates: pd.DataFrame,
     prevalence: float | None,
 ) -> Result:
-    """Return the figures of everyone, and a table that adds each sex with both classes and enough people.
+    """Return the figures of everyone, and a table that adds each sex with enough people in each class.
 
     `called` (repeat, case) is 1 for a positive call, 0 for a negative one and NaN for none. Predictive values hold at
     `prevalence`, or else at the group's own. Intervals are Wilson's, with each person counted once.
@@ -39,7 +39,7 @@ def operating_points(
     for name, members in ({"all": np.ones(len(y), bool)} | sex_groups(covariates)).items():
         scored = members & ~np.isnan(share_called)
         people = len(np.unique(person[scored]))
-        if len(np.unique(y[scored])) < 2 or (name != "all" and people < SMALLEST_GROUP):
+        if name != "all" and min(len(np.unique(person[scored & (y == label)])) for label in (0, 1)) < SMALLEST_CLASS:
             continue
         row: dict[str, Any] = {"group": name, "people": people}
         for measure, label in (("sensitivity", 1), ("specificity", 0)):

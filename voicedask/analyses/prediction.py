@@ -1,12 +1,14 @@
 """A saved model applied to new people."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from voicedask.arrays import BoolArray, FloatArray
 from voicedask.corpus.cohort import Cohort, read_cohort, require_frames
+from voicedask.corpus.sources import open_source
 from voicedask.errors import InputError, listing, require
 from voicedask.evaluation.result import Result, describe
 from voicedask.features.extraction import FeatureTable, feature_table
@@ -29,7 +31,11 @@ def apply_model(study: Study, model: SavedModel | None = None) -> Result:
     task = "regression" if model.target.classes is None else "classification"
     asked = study.with_options("predict", task=task)
     study = follow(model.recipe, asked)
-    cohort = _read(model, study)
+    try:
+        cohort = _read(model, study)
+    except InputError:
+        _require_feature_set(study, asked)
+        raise
     require_same_frames(model.recipe, cohort)
     table = None if model.kind == "network" else feature_table(cohort, study if cohort.stored else asked)
     predictions = _predictions(model, table, cohort, study)
@@ -45,16 +51,28 @@ def apply_model(study: Study, model: SavedModel | None = None) -> Result:
     return validate_externally(result, model, table, cohort, study)
 
 
+def _require_feature_set(study: Study, asked: Study) -> None:
+    """Say so where the source is sound as `asked` for, and lacks only the model's feature set."""
+    try:
+        open_source(study)
+    except InputError as error:
+        found = listing({one.reader for one in open_source(asked).recordings})
+        raise InputError(
+            f"The model was trained on {study.data.feature_set} frames, and {asked.data.source} holds {found} ones. "
+            "Give it files of its own kind. A model trained with --feature-set audio applies to any recording."
+        ) from error
+
+
 def _read(model: SavedModel, study: Study) -> Cohort:
     """Return the cohort, with the model's own target and classes unless the user names others."""
-    target, given = model.target, study.given
-    options: dict[str, object] = {"target": study.labels.target or target.name}
-    if target.classes and "cutoff" not in given and "positive" not in given:
+    target, asked = model.target, study.labels
+    options: dict[str, Any] = {"target": asked.target or target.name}
+    if target.classes and asked.cutoff is None and asked.positive is None:
         options |= {"positive": target.classes[1]} if target.cutoff is None else {"cutoff": target.cutoff}
     try:
         cohort = read_cohort(study.with_options(**options), labelled=False)
     except InputError as error:
-        if given.keys() & {"labels", "target"}:
+        if asked.labels or asked.target:
             raise
         # Labels that merely came with the source may be of something else. Any other fault is raised again here.
         cohort = read_cohort(study, labelled=False)
@@ -106,6 +124,8 @@ def _network_probabilities(model: SavedModel, cohort: Cohort, study: Study) -> F
 def _in_training(model: SavedModel, cohort: Cohort) -> BoolArray:
     """Return the cases of people whose id, or any of whose recordings, trained the model."""
     people, recordings = cohort.cases["participant"], cohort.recordings
+    if model.training.simulated and not cohort.simulated:
+        return np.zeros(len(people), bool)
     heard = recordings["participant"][model.training.includes(recordings["checksum"])] if cohort.stored else []
     return model.training.includes(people) | people.isin(heard).to_numpy()
 
@@ -132,14 +152,11 @@ def _cautions(model: SavedModel, cohort: Cohort, predictions: pd.DataFrame, seen
         found.warnings.append("The model was trained on simulated data, so its predictions say nothing of real people.")
     if seen.any():
         found.warnings.append(
-            f"{people[seen].nunique():,} of these {everyone:,} people have an id or a recording that was in training; "
-            "predictions.csv marks them. If they are the same people, their predictions are too good."
+            f"People whose id or recording was in training: {people[seen].nunique():,} of {everyone:,}, marked in "
+            "predictions.csv. If they are the same people, their predictions are too good."
         )
     if blank := people[predictions["prediction" if model.threshold is None else "probability"].isna()].nunique():
-        found.warnings.append(
-            f"{blank:,} of these {everyone:,} people have nothing that the model can use, and no prediction in "
-            "predictions.csv."
-        )
+        found.warnings.append(f"People without a prediction, since the model can use nothing of theirs: {blank:,}.")
     if cohort.target and _folded(cohort.target.classes) != _folded(model.target.classes):
         trained, here = ((target.classes or ("", ""))[1] for target in (model.target, cohort.target))
         found.notes.append(f"The model's positive class is {trained}, and it is scored here against {here}.")

@@ -102,8 +102,11 @@ def _headline(experiment: Experiment, validation: Validation, cohort: "Cohort", 
     screener, splits, models = experiment
     y, predictions = screener.y, validation.predictions
     if options.holdout:  # One fold gives no t test. But its model never saw these people, so needs no refitting.
-        effort = {name: getattr(options, name) or USUAL_EFFORT[name] for name in ("permutations", "resamples")}
-        options = replace(options, **effort)
+        options = replace(
+            options,
+            permutations=options.permutations or USUAL_EFFORT["permutations"],
+            resamples=options.resamples or USUAL_EFFORT["resamples"],
+        )
     summary = score_summary(validation)
     summary |= study_intervals(Resampled(screener, models[SPEECH]), screener.X, y, splits, predictions, options)
     scored = replace(splits, folds=np.where(np.isnan(predictions), ALWAYS_TRAINS, splits.folds))
@@ -164,6 +167,11 @@ def _saved_model(
     else:
         [fit], values = screener.fit(np.arange(len(screener.y)), [models[SPEECH]]), table.values
     values, threshold = values.iloc[:, fit.columns], expit(fit.threshold)
+    # New recordings need no transcript if no word was chosen. Earlier families stay, as they can affect names.
+    families = list(table.families)
+    while len(families) > 1 and not values.columns.isin(table.families[families[-1]]).any():
+        families.pop()
+    study = study.with_options(families=families)
     if fit.estimator is not None:
         return estimator_model(values, cohort, study, fit.estimator, threshold, fit.shift)
     weights = fit.coefficients[1:] / fit.deviations

@@ -71,18 +71,20 @@ def follow(recipe: Recipe, study: Study) -> Study:
                 f"version {family(name).version}. Train it again, or use the voicedask that saved it."
             )
     fixed = {**recipe.options, "feature_set": recipe.feature_set, "families": list(recipe.families)}
+    # A run's settings.toml spells out every default, which is no request to depart from the model.
+    changed = {name for name, value in study.given.items() if value != OPTIONS[name][1].default}
     for name, value in fixed.items():
-        if name in study.given and study.given[name] != convert(OPTIONS[name][1], value):
+        if name in changed and study.given[name] != convert(OPTIONS[name][1], value):
             raise InputError(f"The model was trained with {flag(name)} {value}. Leave {flag(name)} out.")
     for name, place in recipe.pretrained.items():
-        if not place and name not in study.given:
+        if not place and name not in changed:
             raise InputError(f"The model was trained with a folder as {flag(name)}. Give {flag(name)} a copy of it.")
     if recipe.dictionary and recipe.dictionary != _dictionary(study):
         raise InputError(
             "The model was trained on other word categories. Give --dictionary the file used in training, "
             "or leave it out if training did."
         )
-    named = {name: place for name, place in recipe.pretrained.items() if name not in study.given}
+    named = {name: place for name, place in recipe.pretrained.items() if name not in changed}
     return study.with_options(**fixed, **named)
 
 

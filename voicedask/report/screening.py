@@ -61,8 +61,9 @@ def operating_sentence(point: dict[str, float]) -> str:
 
 def _added_to_demographics(result: Result) -> list[str]:
     rows = result.tables["screeners"].query("group == 'all' and against == 'demographics'")
+    # In a matched cohort, demographics score below 0.5, so that beating them is not enough.
     return [
-        f"Speech {'adds' if row.gain_p_value < ALPHA else 'is not shown to add'} to "
+        f"Speech {'adds' if row.gain_p_value < ALPHA and row.p_value < ALPHA else 'is not shown to add'} to "
         f"{listed(result.summary['screening']['demographics'])}: AUC {number(row.auc_mean, 2)} with it, "
         f"{number(row.auc_mean - row.gain, 2)} without ({p_phrase(row.gain_p_value)})."
         for row in rows.itertuples()
@@ -86,17 +87,18 @@ def sections(result: Result) -> list[Section]:
     if "screening" not in result.summary:
         return []
     summary = result.summary
-    models: list[Block] = [roc_figure(result), _chosen_figure(result), _model_table(result.tables["screeners"])]
+    models: list[Block] = [roc_figure(result), _chosen_figure(result), _model_table(result)]
     if bounds := summary.get("auc_interval"):
         pooled = f"{number(summary['auc_pooled'])} (95% interval {interval(bounds)})"
         models.insert(0, f"The headline model is everyone on all speech features. Its pooled AUC is {pooled}.")
     if skipped := summary["screening"]["skipped"]:
         models += ["Not run:", Bullets(skipped)]
-    in_use = [operating_table(result), *_gain_figure(result)]
+    in_use: list[Block] = [operating_table(result), *_gain_figure(result)]
     return [Section("Screeners against chance", models), Section("The screener in use", in_use)]
 
 
-def _model_table(rows: pd.DataFrame) -> Table:
+def _model_table(result: Result) -> Table:
+    rows = result.tables["screeners"]
     gains = [
         f"{row.gain:+z.3f} over {row.against}, {p_phrase(row.gain_p_value)}" if row.against else ""
         for row in rows.itertuples()
@@ -108,13 +110,14 @@ def _model_table(rows: pd.DataFrame) -> Table:
         "The mean and SD of the outer folds' AUCs, and the one-sided corrected t test against 0.5. A gain is tested "
         "on the same splits. Only the first row is the planned test: no p-value is corrected for the others."
     )
+    if "null" in result.arrays:
+        caption += " The verdict's p-value is by permutation, so it differs from the first row's."
     return Table(shown, caption, {"p": p_number, "t": lambda t: number(t, 2)})
 
 
 def _chosen_figure(result: Result) -> Figure:
-    chosen = result.tables["chosen_features"].query("group == 'all'")
-    top = chosen.head(SHOWN)
-    caption = f"How often the headline model chose each feature: {len(top)} of the {len(chosen)} that it ever chose."
+    top = result.tables["chosen_features"].query("group == 'all'").head(SHOWN)
+    caption = f"How often the headline model chose each of its {len(top)} most frequent features."
     return charts.bars("chosen_features", caption, list(top["feature"]), top["share"], xlabel="Share of outer folds")
 
 
@@ -147,8 +150,8 @@ def _gain_figure(result: Result) -> list[Figure]:
     cases = people(gain["cases"]) if result.summary["cases"] == result.summary["participants"] else "cases"
     caption = (
         f"Averaging a person's recordings, in the same {cases} throughout: AUC {number(gain['auc_one'])} from one and "
-        f"{number(gain['auc_all'])} from {gain['recordings']}. The projection assumes normal errors that correlate "
-        f"{correlation} within a person, as they do here."
+        f"{number(gain['auc_all'])} from {gain['recordings']}. The projection assumes recordings of one kind, with "
+        f"normal errors that correlate {correlation} within a person, which is the value measured here."
     )
     return [charts.lines("recordings", caption, curves, xlabel="Recordings per person", ylabel="AUC", reference=0.5)]
 

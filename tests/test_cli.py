@@ -82,3 +82,10 @@ def test_a_result_is_strict_json_keeps_text_inert_and_replaces_the_last(tmp_path
     assert (tmp_path / "tables/t.csv").read_text().split() == ["'=name,x", "'=1+1,-1.5", "'-2+3,", "007,0.0", "-1,1.0"]
     pd.testing.assert_frame_equal(vd.Result.load(tmp_path).tables["t"], table)
     assert not list(tmp_path.glob("stale*")) and (tmp_path / "tables/mine.xlsx").exists()
+
+
+def test_a_run_on_a_table_repeats_from_its_settings(command, tmp_path):
+    vd.simulate_table(30, 5).to_csv(tmp_path / "table.csv", index=False)
+    assert command("features", tmp_path / "table.csv", "--out", tmp_path) == 0
+    assert command("features", "--config", tmp_path / "features/settings.toml") == 0
+    assert command("features", tmp_path / "table.csv", "--out", tmp_path, "--families", "hurst") == 2

@@ -14,6 +14,7 @@ from voicedask.corpus.store import Stored
 from voicedask.corpus.withdrawal import copy_labels, has_withdrawn
 from voicedask.errors import InputError, listing
 from voicedask.readers.daic import errata_notes
+from voicedask.readers.demographics import find_covariate
 from voicedask.readers.files import File
 from voicedask.readers.labels import Labelled, label_recordings
 from voicedask.readers.questionnaires import is_questionnaire_column
@@ -150,6 +151,8 @@ def _join(
 
 
 def _eligible(cohort: Cohort, source: Source, study: Study, labelled: bool) -> Cohort:
+    for name in study.labels.subgroups if labelled else ():  # a typing mistake shows now, not after the permutations
+        find_covariate(cohort.covariates, name)
     cohort = cohort.without(
         np.array(has_withdrawn(cohort.recordings["participant"], source.corpus)), "withdrew consent"
     )

@@ -19,7 +19,7 @@ from voicedask.features.family import Family, Measures, Undefined
 from voicedask.runtime.cache import digest, keep, lookup, recording_cache
 from voicedask.runtime.cluster import gpu_workers
 from voicedask.runtime.tasks import batches, parcel, run_tasks
-from voicedask.settings.study import Study
+from voicedask.settings.study import OPTIONS, Study, default_of
 
 TABLE = "table"  # the one family of a table of ready features
 OVERHEAD_FRAMES = 3000  # reading a shard and keeping the result cost as much as this many frames
@@ -57,7 +57,8 @@ def feature_table(
     first, with the gaps in place.
     """
     if cohort.ready is not None:
-        if families is not None or study.given.get("families", (TABLE,)) != (TABLE,):
+        usual = default_of(OPTIONS["families"][1], study.pipeline)  # which settings.toml spells out
+        if families is not None or study.features.families not in (usual, (TABLE,)):
             require_frames(cohort, "--families")
         return _table(cohort, {TABLE: cohort.ready}, [])
     if not isinstance(families, Mapping):

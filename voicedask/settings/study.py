@@ -140,7 +140,7 @@ def options_of(pipeline: str) -> list[str]:
 def as_plain_values(study: Study) -> dict[str, Any]:
     """Return the options that repeat `study`, as TOML or JSON can hold them."""
     # A study's analyses each have their own defaults, which writing out one set would override.
-    names = list(study.given) if study.pipeline == "study" else options_of(study.pipeline)
+    names = [*(() if study.pipeline == "study" else options_of(study.pipeline)), *study.given]
     values = {"preset": study.preset} | {name: study.value(name) for name in names}
     return {name: _plain(value) for name, value in values.items() if value is not None}
 

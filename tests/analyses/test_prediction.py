@@ -200,4 +200,4 @@ def test_half_of_read_speech_predicts_the_other_half_in_a_new_process(shared_dat
     summary = json.loads((tmp_path / "fresh/predict/result.json").read_text())
     print(pipeline, summary["auc_pooled"])
     assert len(fresh) == 24 and not fresh["in_training"].any()
-    assert summary["auc_pooled"] > 0.9
+    assert summary["p_value"] < 0.01

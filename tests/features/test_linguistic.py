@@ -98,10 +98,10 @@ def tiny():
 
 @pytest.mark.slow
 def test_whisper_transcribes_speech_between_long_silences(shared_data, tmp_path, tiny):
-    clip = soundfile.read(shared_data / "read_speech" / "audio" / "0306" / "003060017.flac")[0]
+    clip = soundfile.read(shared_data / "read_speech" / "audio" / "1029" / "010290152.flac")[0]
     path = save(tmp_path / "a.wav", np.concatenate([quiet(40), clip, quiet(40)]))
     study = configure("features", whisper=tiny, out=tmp_path)
-    assert transcript(speech_of(path), study).lower().strip(".") == "so much for a united front"
+    assert transcript(speech_of(path), study).lower().strip(".") == "this election is going to be a turning point"
     with pytest.raises(InputError, match="--language"):
         transcript(speech_of(path), study.with_options(language="english"))
 

@@ -151,7 +151,7 @@ def _join(
 
 
 def _eligible(cohort: Cohort, source: Source, study: Study, labelled: bool) -> Cohort:
-    for name in study.labels.subgroups if labelled else ():  # a typing mistake shows now, not after the permutations
+    for name in (*study.evaluation.confounds, *study.labels.subgroups) if labelled else ():  # before hours of work
         find_covariate(cohort.covariates, name)
     cohort = cohort.without(
         np.array(has_withdrawn(cohort.recordings["participant"], source.corpus)), "withdrew consent"

@@ -20,7 +20,15 @@ from voicedask.errors import InputError
 BLOCK_BYTES = 4 << 20  # small enough to be parsed while it is still in the processor's cache
 TAR_SUFFIXES = (".tar.gz", ".tgz", ".tar")
 # What the archive libraries raise for damage, and (the last two) for a password or an unknown compression.
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, igzip.BadGzipFile, zlib.error, isal_zlib.error, EOFError, RuntimeError)
+DAMAGE: tuple[type[Exception], ...] = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    igzip.BadGzipFile,
+    zlib.error,
+    isal_zlib.error,
+    EOFError,
+    RuntimeError,
+)
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,9 @@ def read_profile(name: str, workers: int | None = None) -> Profile:
     try:
         keys = tomllib.loads(path.read_text("utf-8-sig"))
         shared = keys.pop("options", {})
-        groups = {name: _group(name, shared | keys.pop(name)) for name in ("cpu", "gpu") if name in keys}
+        groups: dict[str, Group] = {
+            name: _group(name, shared | keys.pop(name)) for name in ("cpu", "gpu") if name in keys
+        }
         kind, wait, idle = keys.pop("kind", None), keys.pop("wait_minutes", 60), keys.pop("idle_minutes", 2)
         profile = Profile(path, kind, groups, 60 * float(wait), 60 * float(idle))
     except (ValueError, TypeError) as error:

@@ -140,7 +140,9 @@ def options_of(pipeline: str) -> list[str]:
 def as_plain_values(study: Study) -> dict[str, Any]:
     """Return the options that repeat `study`, as TOML or JSON can hold them."""
     # A study's analyses each have their own defaults, which writing out one set would override.
-    names = [*(() if study.pipeline == "study" else options_of(study.pipeline)), *study.given]
+    names = list(study.given) if study.pipeline == "study" else options_of(study.pipeline)
+    if study.data.source is None:  # then these say which simulated cohort it was
+        names += [name for name in study.given if OPTIONS[name][0] == "simulation"]
     values = {"preset": study.preset} | {name: study.value(name) for name in names}
     return {name: _plain(value) for name, value in values.items() if value is not None}
 

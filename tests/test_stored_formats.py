@@ -1,0 +1,42 @@
+"""What a release stored opens in every later one. The fixtures are simulated, and are never written again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import voicedask as vd
+
+STORED = Path(__file__).parent / "fixtures/format-1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+def test_the_corpus_opens_whole():
+    corpus = vd.open_corpus(STORED / "corpus.zarr").compute()
+    assert corpus.simulated and corpus.n_frames.values.tolist() == EXPECTED["n_frames"]
+    assert corpus.participant_speaks.sum("frame").values.tolist() == EXPECTED["participant_frames"]
+    np.testing.assert_allclose(corpus.frames.sel(channel="MCEP_3").mean("frame"), EXPECTED["mcep_3"], rtol=1e-5)
+
+
+def test_the_result_opens_and_still_makes_a_report(tmp_path):
+    result = vd.Result.load(STORED / "result")
+    assert result.summary["auc_mean"] == EXPECTED["auc_mean"] and len(result.private["predictions"]) == 8
+    vd.write_report(result, tmp_path)
+    assert "Simulated data" in (tmp_path / "report.html").read_text()
+
+
+def test_the_model_gives_its_predictions_on_the_corpus(command, tmp_path):
+    assert command("predict", STORED / "corpus.zarr", "--model", STORED / "result/model", "--out", tmp_path) == 0
+    predicted = pd.read_csv(tmp_path / "predict/predictions.csv")["probability"]
+    np.testing.assert_allclose(predicted, EXPECTED["probabilities"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("file", "load"), [("result.json", vd.Result.load), ("model/model.json", vd.load_model)])
+def test_a_newer_format_is_refused(tmp_path, file, load):
+    path = shutil.copytree(STORED / "result", tmp_path / "result") / file
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    with pytest.raises(vd.InputError, match=r"newer|later"):
+        load(path.parent)

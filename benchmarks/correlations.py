@@ -9,7 +9,7 @@ import psutil
 
 import voicedask as vd
 from benchmarks.gaussian_corpus import CHANNELS, PEOPLE, gaussian_corpus
-from benchmarks.timing import _peak_memory, best_time, row
+from benchmarks.timing import best_time, peak_memory, row
 from voicedask.analyses.correlations import set_moments
 from voicedask.corpus.index import open_index
 from voicedask.corpus.store import read_frames
@@ -17,7 +17,7 @@ from voicedask.gcnn.inputs import fit_inputs
 
 
 def peak_mb(client):
-    return max(_peak_memory(psutil.Process(pid)) for pid in client.run(os.getpid).values()) / 1e6
+    return max(peak_memory(psutil.Process(pid)) for pid in client.run(os.getpid).values()) / 1e6
 
 
 def main():

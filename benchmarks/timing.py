@@ -28,7 +28,7 @@ def timed_command(arguments):
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
         while process.poll() is None:
             with suppress(OSError, psutil.Error):
-                peak = max(peak, *(_peak_memory(member) for member in [process, *process.children(recursive=True)]))
+                peak = max(peak, *(peak_memory(member) for member in [process, *process.children(recursive=True)]))
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.25)
         seconds = time.perf_counter() - start
@@ -38,7 +38,7 @@ def timed_command(arguments):
     return seconds, peak / 1e6
 
 
-def _peak_memory(process):
+def peak_memory(process):
     if not psutil.LINUX:
         return process.memory_info().rss
     status = Path(f"/proc/{process.pid}/status").read_text()

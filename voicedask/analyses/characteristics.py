@@ -5,8 +5,8 @@ import pandas as pd
 
 from voicedask.analyses.matching import association, is_continuous
 from voicedask.arrays import FloatArray, IntArray
+from voicedask.evaluation.result import FEWEST_SHOWN
 
-SMALLEST_LEVEL = 5  # people; rarer values are pooled, because a shared table must not single anyone out
 POOLED = "rarer values"
 
 
@@ -23,7 +23,7 @@ def characteristics(people: pd.DataFrame, y: FloatArray, classes: tuple[str, str
             p = association(values, y)[1]
             for group, own in groups.items():
                 count = values[own].count()
-                moments = {"mean": values[own].mean(), "sd": values[own].std()} if count >= SMALLEST_LEVEL else {}
+                moments = {"mean": values[own].mean(), "sd": values[own].std()} if count >= FEWEST_SHOWN else {}
                 rows.append({"characteristic": name, "group": group, "people": count, "p_value": p} | moments)
             continue
         levels = common_levels(values, np.arange(len(y)))
@@ -40,8 +40,8 @@ def characteristics(people: pd.DataFrame, y: FloatArray, classes: tuple[str, str
 def common_levels(values: pd.Series, person: IntArray) -> pd.Series:
     """Return categories as text, those of few people pooled. If they are still too few, they are left out."""
     levels = values.map("{:g}".format, na_action="ignore").astype(str) if values.dtype.kind in "fiu" else values
-    rare = pd.Series(person, values.index).groupby(levels).transform("nunique") < SMALLEST_LEVEL
-    return levels.mask(rare, POOLED if len(np.unique(person[rare])) >= SMALLEST_LEVEL else None)
+    rare = pd.Series(person, values.index).groupby(levels).transform("nunique") < FEWEST_SHOWN
+    return levels.mask(rare, POOLED if len(np.unique(person[rare])) >= FEWEST_SHOWN else None)
 
 
 def _chi_square(levels: pd.Series, y: FloatArray) -> float:

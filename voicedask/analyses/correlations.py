@@ -12,7 +12,7 @@ from voicedask.corpus.cohort import Cohort, require_frames
 from voicedask.corpus.selection import read_speech
 from voicedask.corpus.store import Stored
 from voicedask.errors import InputError
-from voicedask.evaluation.result import Result, describe
+from voicedask.evaluation.result import FEWEST_SHOWN, Result, describe
 from voicedask.gcnn.graph import PAPER_DROPPED, graph_nodes, neighbour_table, times_chosen
 from voicedask.gcnn.moments import Moments, merge_moments, moments_of
 from voicedask.gcnn.reduction import summarise_sets
@@ -20,7 +20,6 @@ from voicedask.readers.demographics import find_covariate
 from voicedask.settings.study import Study
 
 EVERYONE = "everyone"
-SMALLEST_GROUP = 5  # people; fewer would put a few voices' statistics in a report that is meant to be shared
 MOST_GROUPS = 20
 PAIRS_LISTED = 10
 
@@ -114,11 +113,11 @@ def _groups(cohort: Cohort, requested: Sequence[str]) -> tuple[list[Group], list
                 "Add a label column that puts them in a few groups."
             )
         sizes = cohort.recordings["participant"].groupby(values).nunique()
-        for value in sizes.index[sizes >= SMALLEST_GROUP]:
+        for value in sizes.index[sizes >= FEWEST_SHOWN]:
             name = f"{column}: {value:g}" if isinstance(value, float) else f"{column}: {value}"
             groups.append(Group(column, name, (values == value).to_numpy()))
-        if (sizes < SMALLEST_GROUP).any():
-            notes.append(f"Groups of {column} with under {SMALLEST_GROUP} people have no correlations of their own.")
+        if (sizes < FEWEST_SHOWN).any():
+            notes.append(f"Groups of {column} with under {FEWEST_SHOWN} people have no correlations of their own.")
     return groups, notes
 
 

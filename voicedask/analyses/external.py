@@ -13,7 +13,7 @@ from voicedask.arrays import BoolArray, FloatArray
 from voicedask.corpus.cohort import Cohort
 from voicedask.evaluation.intervals import fixed_intervals
 from voicedask.evaluation.replicates import permutation_null
-from voicedask.evaluation.result import Result
+from voicedask.evaluation.result import FEWEST_SHOWN, Result
 from voicedask.evaluation.significance import permutation_p
 from voicedask.evaluation.splits import Splits, person_codes, person_strata
 from voicedask.evaluation.validation import FixedPredictions, cross_validate
@@ -21,7 +21,6 @@ from voicedask.features.extraction import FeatureTable
 from voicedask.models.saved import SavedModel
 from voicedask.settings.study import Study
 
-FEWEST_SCORED = 5  # people; the scores of fewer would describe individuals
 FEWEST_AUDITED = 10  # people of each class
 
 
@@ -33,10 +32,8 @@ def validate_externally(
     predicted = rows["prediction" if regression else "probability"].to_numpy(np.float64)
     labelled = cohort.cases["label"].notna().to_numpy() & ~np.isnan(predicted)
     people, y = cohort.cases["participant"][labelled], cohort.y[labelled].astype(np.float64)
-    if people.nunique() < FEWEST_SCORED or np.ptp(y) == 0:
-        return result | Result(
-            notes=[f"No validation: it needs {FEWEST_SCORED} people whose labels are not all equal."]
-        )
+    if people.nunique() < FEWEST_SHOWN or np.ptp(y) == 0:
+        return result | Result(notes=[f"No validation: it needs {FEWEST_SHOWN} people whose labels are not all equal."])
 
     recordings = labelled[cohort.recordings["case"]]
     scored = cohort.without(~recordings, "no label or no prediction")
@@ -70,7 +67,7 @@ def _scores(model: SavedModel, cohort: Cohort, predicted: FloatArray, seen: Bool
         blocks = splits.resampling_blocks(regression)
         bounds = fixed_intervals(list(metrics.values()), y, predicted, person, blocks, options.resamples, options.seed)
         found.summary |= {f"{name}_interval": list(one) for name, one in zip(metrics, bounds, strict=True)}
-    if seen.any() and len(np.unique(person[~seen])) >= FEWEST_SCORED:
+    if seen.any() and len(np.unique(person[~seen])) >= FEWEST_SHOWN:
         found.summary["external"]["without_training"] = next(iter(metrics.values()))(y[~seen], predicted[~seen])
     if model.threshold is None:
         baseline = np.full(len(y), model.training.mean_label)

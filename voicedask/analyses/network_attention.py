@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.network_plan import Plan
-from voicedask.analyses.performance import SMALLEST_BIN
 from voicedask.corpus.cohort import Cohort
-from voicedask.evaluation.result import Result
+from voicedask.evaluation.result import FEWEST_SHOWN, Result
 from voicedask.gcnn.scoring import Scored
 
 TENTHS = 10
@@ -30,7 +29,7 @@ def attention_tables(scored: Sequence[Scored], plan: Plan, cohort: Cohort) -> Re
     rows = []
     for label, name in enumerate(plan.classes):
         members = [one for one in scored if plan.labels[one.case] == label]
-        if len({plan.splits.person[one.case] for one in members}) >= SMALLEST_BIN:
+        if len({plan.splits.person[one.case] for one in members}) >= FEWEST_SHOWN:
             in_time = np.mean([_by_tenth(one.clean.attention) for one in members], axis=0)
             by_rank = np.mean([_by_tenth(np.sort(one.clean.attention)[::-1]) for one in members], axis=0)
             rows += [(name, tenth + 1, in_time[tenth], by_rank[tenth]) for tenth in range(TENTHS)]

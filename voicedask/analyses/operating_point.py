@@ -6,18 +6,16 @@ import numpy as np
 import pandas as pd
 
 from voicedask.arrays import BoolArray, FloatArray, IntArray
-from voicedask.evaluation.result import Result
+from voicedask.evaluation.result import FEWEST_SHOWN, Result
 
 Z = 1.96
 GROUP_NAMES = {"female": "women", "male": "men"}
-SMALLEST_NAMED = 5  # A rarer value of sex is not repeated in a report that may be shared.
-SMALLEST_CLASS = 5  # people of one sex; fewer could be recognised in a shared table
 
 
 def sex_groups(covariates: pd.DataFrame) -> dict[str, BoolArray]:
     """Return the cases of each value of sex, largest group first; none where sex is unknown or the same for all."""
     counts = covariates.get("sex", pd.Series()).value_counts()
-    named = counts.index[counts >= SMALLEST_NAMED] if len(counts) > 1 else ()
+    named = counts.index[counts >= FEWEST_SHOWN] if len(counts) > 1 else ()
     return {GROUP_NAMES.get(value, f"sex {value}"): (covariates["sex"] == value).to_numpy() for value in named}
 
 
@@ -39,7 +37,7 @@ def operating_points(
     for name, members in ({"all": np.ones(len(y), bool)} | sex_groups(covariates)).items():
         scored = members & ~np.isnan(share_called)
         people = len(np.unique(person[scored]))
-        if name != "all" and min(len(np.unique(person[scored & (y == label)])) for label in (0, 1)) < SMALLEST_CLASS:
+        if name != "all" and min(len(np.unique(person[scored & (y == label)])) for label in (0, 1)) < FEWEST_SHOWN:
             continue
         row: dict[str, Any] = {"group": name, "people": people}
         for measure, label in (("sensitivity", 1), ("specificity", 0)):

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from voicedask.analyses.bootstrap import reported_metrics
 from voicedask.arrays import FloatArray
 from voicedask.evaluation.metrics import confusion_matrix, confusion_scores, roc_curve
-from voicedask.evaluation.protocol import SMALLEST_BIN
-from voicedask.evaluation.result import Result
+from voicedask.evaluation.result import FEWEST_SHOWN, Result
 from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits
 from voicedask.evaluation.validation import Validation
 
@@ -77,7 +76,7 @@ def fold_table(y: FloatArray, splits: Splits, validation: Validation, regression
     for name, metric in reported_metrics(regression).items():
         table[name] = metric(y, validation.predictions, groups=splits.folds).ravel()
     if regression:  # A tiny fold's errors are somebody's own.
-        table.loc[table["people"] < SMALLEST_BIN, ["mae", "rmse"]] = np.nan
+        table.loc[table["people"] < FEWEST_SHOWN, ["mae", "rmse"]] = np.nan
     return table
 
 
@@ -132,11 +131,11 @@ def agreement_table(y: FloatArray, predicted: FloatArray, splits: Splits) -> pd.
     """Return the mean predicted and observed score in up to ten bins of people, in order of prediction."""
     people = pd.DataFrame({"predicted": predicted, "observed": y}).groupby(splits.person).mean().dropna()
     people = people.sort_values("predicted")
-    bins = np.arange(len(people)) * min(10, len(people) // SMALLEST_BIN) // len(people)
+    bins = np.arange(len(people)) * min(10, len(people) // FEWEST_SHOWN) // len(people)
     table = people.groupby(bins).agg(
         predicted=("predicted", "mean"),
         observed=("observed", "mean"),
         observed_sd=("observed", "std"),
         people=("observed", "size"),
     )
-    return table[table["people"] >= SMALLEST_BIN].reset_index(drop=True)
+    return table[table["people"] >= FEWEST_SHOWN].reset_index(drop=True)

@@ -11,6 +11,8 @@ from voicedask.corpus.index import read_index
 from voicedask.corpus.sources import open_source
 from voicedask.errors import InputError, listing
 from voicedask.features.extraction import family_names
+from voicedask.models.recipe import follow
+from voicedask.models.saved import load_model
 from voicedask.readers.files import File
 from voicedask.readers.pretrained import model_folder
 from voicedask.readers.recordings import Recording
@@ -33,10 +35,10 @@ EXTRAS = {
     "gcnn": ("torch",),
 }
 # Seconds of one core per hour of recording, rounded from the timings in docs/speed.md.
-READING_SECONDS = {"audio": 40.0, "covarep": 1.5}
-FAMILY_SECONDS = {"determinism": 10, "entropy": 12, "rqa": 100, "egemaps": 40, "embedding": 300, "hurst": 2}
+READING_SECONDS = {"audio": 40.0, "covarep": 1.6}
+FAMILY_SECONDS = {"determinism": 4, "entropy": 5, "rqa": 90, "egemaps": 60, "embedding": 400}
 WHISPER_SECONDS, OTHER_SECONDS = 2000, 0.6
-FIT_SECONDS_PER_PERSON = 3e-7
+FIT_SECONDS_PER_PERSON = 2e-7
 BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s
 
 
@@ -53,6 +55,11 @@ class Needs:
 def needs_of(study: Study) -> Needs:
     """List the source, and return what the run needs. Nothing is written."""
     needs = Needs(extras=["gcnn"] * (study.pipeline == "gcnn"))
+    families = study.features.families if "families" in options_of(study.pipeline) else ()
+    if study.pipeline == "predict" and study.screening.model:
+        model = load_model(study.screening.model)
+        study, families = follow(model.recipe, study), tuple(model.recipe.families)
+        needs.extras += ["gcnn"] * (model.kind == "network")
     if study.data.source is None or study.pipeline == "withdraw" or (source := open_source(study)).table:
         return needs
     needs.recordings = source.recordings
@@ -62,8 +69,7 @@ def needs_of(study: Study) -> Needs:
         stored = read_index(source.corpus, source.recordings[0].reader).recordings
         needs.pending = [one for one in source.recordings if one.name not in stored]
         needs.sample = source.recordings[0].file
-    if "families" in options_of(study.pipeline):
-        needs.families = family_names(study.features.families)
+    needs.families = family_names(families)
     if audio := [one for one in source.recordings if one.reader == "audio"]:
         needs.extras += ["audio", *(name for name in needs.families if name in EXTRAS)]
         if "embedding" in needs.families:
@@ -151,6 +157,7 @@ def describe_plan(study: Study, needs: Needs) -> str:
     where = runtime.scheduler or runtime.scheduler_file or where
     source = f"{len(needs.recordings):,} recordings of {people:,} people, about {hours:,.1f} hours"
     longest = max(map(_hours, needs.recordings), default=0)
+    with_torch = any("torch" in EXTRAS[extra] for extra in needs.extras)
     lines = [
         f"Plan for {study.pipeline}. Nothing has been run, and the figures are rough estimates.",
         f"Source: {source if needs.recordings else 'a table' if study.data.source else 'a small simulated cohort'}",
@@ -159,7 +166,7 @@ def describe_plan(study: Study, needs: Needs) -> str:
         *(f"  {step}: {_duration(seconds / workers)}" for step, seconds in steps.items()),
         f"Time: {_duration(10 + sum(steps.values()) / workers)}, less what is cached"
         + (", and the network's training, which says its own pace" if study.pipeline in ("gcnn", "study") else ""),
-        f"Memory: {0.4 + 0.35 * longest + 1.5 * ('torch' in str([EXTRAS[e] for e in needs.extras])):.1f} GB a worker",
+        f"Memory: {0.4 + 0.35 * longest + 1.5 * with_torch:.1f} GB a worker",
         f"Disk: {0.09 * new_hours + 0.01:,.2f} GB more in {study.out}",
     ]
     return "\n".join([*lines, "", backend(profile).preview(profile)] if profile else lines)

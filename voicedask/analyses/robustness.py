@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.characteristics import SMALLEST_LEVEL, common_levels
+from voicedask.analyses.characteristics import common_levels
 from voicedask.analyses.matching import is_continuous
 from voicedask.arrays import BoolArray, FloatArray, IntArray
 from voicedask.evaluation.metrics import Metric, auc, ccc
 from voicedask.evaluation.replicates import run_replicates
+from voicedask.evaluation.result import FEWEST_SHOWN
 from voicedask.evaluation.splits import Splits, resample_counts
 
 SMALLEST_GROUP = 10  # people: fewer give no usable score, and could be recognised in a shared table
@@ -35,7 +36,7 @@ def subgroup_table(
             people = len(np.unique(splits.person[codes == code]))
             rarer = min(len(np.unique(splits.person[(codes == code) & (y == label)])) for label in (0, 1))
             rows.append((name, level, people))
-            too_few.append(people < SMALLEST_GROUP or (not regression and rarer < SMALLEST_LEVEL))
+            too_few.append(people < SMALLEST_GROUP or (not regression and rarer < FEWEST_SHOWN))
         if len(levels):
             memberships.append(codes)
     table = pd.DataFrame(rows, columns=["column", "group", "people"])

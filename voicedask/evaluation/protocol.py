@@ -8,6 +8,7 @@ import pandas as pd
 
 from voicedask.arrays import IntArray
 from voicedask.errors import InputError, listing
+from voicedask.evaluation.result import FEWEST_SHOWN
 from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits, person_codes, person_strata, split_people
 from voicedask.readers.demographics import find_covariate
 from voicedask.settings.study import Study
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 TRAINS_FOR = {"dev": ("train",), "test": ("train", "dev")}
 FEWEST = 2  # People of each class that a training set needs.
-SMALLEST_BIN = 5  # People behind a name or figure in a table that may be shared.
 
 
 def study_splits(cohort: "Cohort", study: Study) -> Splits:
@@ -42,7 +42,7 @@ def study_splits(cohort: "Cohort", study: Study) -> Splits:
         )
     _require_scorable(splits, y, classes, flag)
     people = np.bincount(folds[splits.first_case] + 1)[1:]
-    shown = [name if people[k] >= SMALLEST_BIN else f"group {k}" for k, name in enumerate(names)]  # It may be an id.
+    shown = [name if people[k] >= FEWEST_SHOWN else f"group {k}" for k, name in enumerate(names)]  # It may be an id.
     return replace(splits, names=tuple(shown))
 
 

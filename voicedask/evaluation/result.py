@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from voicedask.corpus.cohort import Cohort
 
 FORMAT_VERSION = 1
+FEWEST_SHOWN = 5  # people behind any name or figure that may be shared; fewer could be recognised
 LIBRARIES = ("voicedask", "dask", "distributed", "numba", "numpy", "pandas", "scikit-learn", "scipy", "xarray", "zarr")
 
 

@@ -115,7 +115,7 @@ def _read_numbers(file: File, expected: tuple[str, ...]) -> tuple[FloatArray, tu
             lines_before.append(int(has_header))
             # openSMILE's first column is the file's name.
             schema = {str(i): pl.String if name == "name" else pl.Float32 for i, name in enumerate(channels)}
-        if not block.strip():
+        if not block or block.isspace():
             continue
         try:
             frame = pl.read_csv(
@@ -129,15 +129,16 @@ def _read_numbers(file: File, expected: tuple[str, ...]) -> tuple[FloatArray, tu
             _check_lines(file, block, sum(lines_before), separator, channels)
             raise InputError(f"{file} cannot be read as numbers: {str(error).splitlines()[0]}") from error
         lines_before.append(len(frame))
-        if frame[:, -1].has_nulls():  # a short line, a blank one, or an empty cell, which is a missing value
+        if frame.to_series(-1).has_nulls():  # a short line, a blank one, or an empty cell, which is a missing value
             _check_lines(file, block, sum(lines_before[:-1]), separator, channels)
             frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
-        parts.append(frame.drop(name for name, kind in schema.items() if kind == pl.String).to_numpy().T)
+        parts.append(frame)
         if sum(lines_before) > MAX_FRAMES + 1:
             raise InputError(f"{file} has more than {MAX_FRAMES:,} frames, which is four hours. Split it.")
-    if channels is None or not sum(part.shape[1] for part in parts):
+    if channels is None or not sum(map(len, parts)):
         raise InputError(f"{file} has no frames. Extract or copy it again.")
-    return np.concatenate(parts, axis=1).T, tuple(name for name in channels if name != "name")
+    values = pl.concat(parts, rechunk=False).drop(name for name, kind in schema.items() if kind == pl.String).to_numpy()
+    return values, tuple(name for name in channels if name != "name")
 
 
 def split_line(line: bytes) -> tuple[str, list[str]]:

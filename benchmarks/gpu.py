@@ -5,21 +5,27 @@ import tempfile
 import time
 
 import torch
+from torch.nn import functional
 
 import voicedask as vd
 from benchmarks.gaussian_corpus import PEOPLE, gaussian_corpus
 from benchmarks.timing import row
 from pipelines.gcnn import run
 from voicedask.gcnn import training
-from voicedask.gcnn.network import graph_layer
 from voicedask.gcnn.step import PlainStep, training_step
 
 WARM_UP = 10  # steps, in which both compile
 
 
+def indexed_layer(x, neighbours, weight, bias, dropout):
+    """The fastest of three plain ways to write the layer: indexing, `index_select`, and a one-hot product."""
+    out = functional.linear(x[:, neighbours].flatten(2), weight.flatten(0, 1).T, bias)
+    return functional.dropout(out.relu(), dropout, dropout > 0)
+
+
 def compiled_step(network, loss, learning_rate, group):
     """The peer: bfloat16 autocast, torch's fused Adam, and the plain network under torch.compile."""
-    step = PlainStep(network, loss, learning_rate, group, graph_layer)
+    step = PlainStep(network, loss, learning_rate, group, indexed_layer)
     step.model = torch.compile(network)
     return step
 

@@ -66,6 +66,12 @@ def test_a_saved_network_repeats_its_held_out_predictions(corpus, tmp_path, opti
     assert model.training.includes(voices()).tolist() == [split == "train" for split in SPLITS]
 
 
+def test_a_network_that_has_stopped_responding_is_named(corpus, tmp_path):
+    sound, dead = (evaluate(corpus, tmp_path, holdout="dev", learning_rate=rate) for rate in (None, 1))
+    assert sound.summary["network"]["learning_rate"] == 1e-3 and not sound.warnings
+    assert "the same probability" in dead.warnings[0]
+
+
 def test_attention_finds_the_speech_that_carries_the_label(tmp_path):
     recordings = voices(frames=1000, effect=0)
     for values in list(recordings.values())[1::2]:

@@ -15,6 +15,7 @@ from voicedask.gcnn.inputs import Inputs, fit_inputs
 from voicedask.gcnn.speakers import Part, recording_levels
 from voicedask.runtime.cache import cached, digest
 from voicedask.runtime.tasks import say
+from voicedask.settings.network import LEARNING_RATES
 from voicedask.settings.study import Study
 
 if TYPE_CHECKING:
@@ -53,7 +54,8 @@ def network_jobs(plan: Plan, cohort: Cohort, study: Study) -> list["Job"]:
 
     device = choose_device(study.network.device)
     size = study.network.network or ("paper" if device == "gpu" else "small")
-    options = replace(study.network, device=device, network=size)
+    rate = study.network.learning_rate or LEARNING_RATES[size]
+    options = replace(study.network, device=device, network=size, learning_rate=rate)
     folder, read = study.cache / "cohort" / "gcnn", frame_reader(study, "training")
     graphs, case = graphs_of(cohort, plan.sexes), cohort.recordings["case"].to_numpy()
     key = digest(VERSION, [(stored.name, stored.fingerprint) for stored in cohort.stored], read)

@@ -25,6 +25,7 @@ from voicedask.settings.study import Study
 
 PERMUTATION_BLOCK = 200
 KNOWN_VOICES = "Setting 1 tests on frames of the speakers it trained on, so its scores say nothing about a new person."
+COLLAPSED = 1e-3  # a network whose probabilities differ less between people has lost its active units
 
 
 class Tallies(NamedTuple):
@@ -44,6 +45,7 @@ def network_scores(
         "setting": options.setting,
         "size": options.network,
         "device": options.device,
+        "learning_rate": options.learning_rate,
         "parameters": outcomes[plan.saved].parameters,
         "nodes": len(jobs[plan.saved].inputs.kept),
         "classes": plan.classes,
@@ -75,6 +77,14 @@ def network_scores(
         predictions["severity"] = [plan.classes[plan.labels[one.case]] for _, one in in_order]
         predictions[[f"probability {name}" for name in plan.classes]] = [one.clean.probabilities for _, one in in_order]
     result = Result(summary, tables, {"predictions": predictions}, warnings=[KNOWN_VOICES] * (options.setting == 1))
+    spreads = [
+        np.ptp([one.clean.probabilities for one in outcome.scored], axis=0).max() for outcome in outcomes[: plan.scored]
+    ]
+    if collapsed := sum(spread < COLLAPSED for spread in spreads):
+        result.warnings.append(
+            f"{collapsed} of {plan.scored} networks give everyone the same probability, so their scores say nothing "
+            f"about speech. A --learning-rate below {options.learning_rate:g} may let them learn."
+        )
     if options.bags:
         result |= attention_tables([one for repeat, one in scored if repeat == 0], plan, cohort)
     return result

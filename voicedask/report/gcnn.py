@@ -229,7 +229,7 @@ def methods(result: Result) -> list[str]:
         f"{network['nodes']} channels were {centred}scaled to median 0 and interquartile range 1, and joined "
         f"in {graphs} to their eight most correlated channels, all from training frames.": True,
         f"A graph convolutional network ({network['parameters']:,} parameters) was trained on the "
-        f"{network['device'].upper()} by Adam (learning rate {settings['learning_rate']:g}, batches of 1,024 frames, "
+        f"{network['device'].upper()} by Adam (learning rate {network['learning_rate']:g}, batches of 1,024 frames, "
         f"dropout {settings['dropout']:g}) with {loss}, for up to {counted(settings['epochs'], 'epoch')}, and kept "
         "where its validation loss was lowest.": True,
         "Classes, and speakers within them, were sampled equally often.": settings["sampling"] == "balanced",

@@ -8,6 +8,8 @@ from voicedask.settings.options import option
 
 # By setting. Setting 1 scores single frames of known voices, which bags and borrowed voices would only hinder.
 REMEDIES = {1: {"pooling": "none", "augment": "none"}, 2: {"pooling": "attention", "augment": "voice"}}
+# By size. At 0.001, the first steps on 33,280 inputs can push every unit of the wide layer below zero for good.
+LEARNING_RATES = {"small": 1e-3, "paper": 1e-4}
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,12 @@ class Network:
     severity: bool = option(False, "Predict four classes of the score (0-9, 10-13, 14-16, 17 and up), not two.")
     epochs: int = option(20, "The most epochs to train for.", minimum=1, maximum=100_000)
     patience: int = option(3, "Stop after this many epochs without a lower validation loss.", minimum=1)
-    learning_rate: float = option(1e-3, "Adam's learning rate.", minimum=1e-9)
+    learning_rate: float = option(
+        None,
+        "Adam's learning rate. Default: 0.001 for the small network, 0.0001 for the paper's.",
+        minimum=1e-9,
+        paper={"*": 1e-3},
+    )
     dropout: float = option(0.1, "Dropout on the dense layers' inputs.", minimum=0, maximum=0.9)
     sampling: Literal["balanced", "natural"] = option(
         "balanced",

@@ -25,7 +25,7 @@ from voicedask.settings.study import Study
 
 PERMUTATION_BLOCK = 200
 KNOWN_VOICES = "Setting 1 tests on frames of the speakers it trained on, so its scores say nothing about a new person."
-COLLAPSED = 1e-3  # a network whose probabilities differ less between people has lost its active units
+COLLAPSED = 1e-3  # a network whose probabilities differ less between people no longer responds to its input
 
 
 class Tallies(NamedTuple):

@@ -1,6 +1,7 @@
 """The Dask cluster of a run: this machine's, one that is already running, or one started from a profile."""
 
 import importlib
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -137,6 +138,8 @@ def _connect(runtime: Runtime) -> "Client":
 
     from distributed import Client
 
+    # A lost scheduler is reported in one sentence. Dask would add the traceback of its attempt to reconnect.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     if runtime.scheduler_file:  # Dask would wait for the file for ever
         deadline = time.monotonic() + (runtime.wait or 15)
         while not Path(runtime.scheduler_file).exists():

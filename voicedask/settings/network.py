@@ -8,7 +8,7 @@ from voicedask.settings.options import option
 
 # By setting. Setting 1 scores single frames of known voices, which bags and borrowed voices would only hinder.
 REMEDIES = {1: {"pooling": "none", "augment": "none"}, 2: {"pooling": "attention", "augment": "voice"}}
-# By size. At 0.001, the first steps on 33,280 inputs can push every unit of the wide layer below zero for good.
+# By size. At 0.001, the first steps on 33,280 inputs overshoot so far that the network can stay at chance.
 LEARNING_RATES = {"small": 1e-3, "paper": 1e-4}
 
 

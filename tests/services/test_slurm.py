@@ -88,9 +88,10 @@ def test_two_ranks_match_the_local_result(clean_run, tmp_path):
 
 
 def test_the_batch_script_runs_a_study_in_one_allocation(clean_run, tmp_path):
-    options = ["--out", tmp_path, "--cluster", profile(tmp_path, "allocation"), "--epochs", 1, "--folds", 2]
+    options = ["--out", tmp_path, "--cluster", profile(tmp_path, "allocation"), "--epochs", 1, "--folds", 3]
     sbatch = ["sbatch", "--wait", f"--output={tmp_path}/log", f"--export=ALL,VOICEDASK_PYTHON={sys.executable}"]
     arguments = [ROOT / "deploy/study.sbatch", *clean_run.arguments, *options]
     status = subprocess.run([*sbatch, *map(str, arguments)]).returncode
     assert status == 0, (tmp_path / "log").read_text()
+    assert (tmp_path / "log").read_text().count("Start Nanny") == 2
     assert json.loads((tmp_path / "study/result.json").read_text())["participants"] == 24

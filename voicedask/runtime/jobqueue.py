@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client
+from distributed.deploy.spec import ProcessInterface
 
 from voicedask.errors import InputError, require
 from voicedask.runtime.fleet import Launch, launch_on
@@ -35,6 +36,7 @@ class Step(jobqueue.slurm.SLURMJob):  # type: ignore[name-defined]
 
     async def start(self) -> None:
         self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL)
+        await ProcessInterface.start(self)  # marks it as running, without the sbatch of the class between
 
     async def close(self) -> None:
         self.process.terminate()

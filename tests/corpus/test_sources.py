@@ -1,3 +1,4 @@
+import io
 import os
 import tarfile
 import zipfile
@@ -214,7 +215,7 @@ def test_members_inflate_whole(tmp_path, monkeypatch, compression):
     content = bytes(100_000) + CLEAN.encode()
     with zipfile.ZipFile(tmp_path / "a.zip", "w", compression) as archive:
         archive.writestr("a.csv", content)
-    (member,) = files.members(File(str(tmp_path / "a.zip"), 0, ""))
+    (member,) = files.members(File(str(tmp_path / "a.zip"), 1000, ""))
     assert member.read() == content
 
 
@@ -266,3 +267,13 @@ def test_a_corrected_manifest_replaces_its_spans_in_the_corpus(tmp_path):
     cohort = ingested(tmp_path / "data/out/corpus.zarr")
     assert cohort.recordings["recording"].tolist() == ["a@0-0.2", "b@0-0.1"]
     assert "1 recordings were not in the source" in cohort.warnings[0]
+
+
+def test_a_failed_request_is_not_taken_for_a_damaged_archive(monkeypatch):
+    class Unreachable(io.BytesIO):
+        def read(self, size=-1):
+            raise OSError("Please reduce your request rate")
+
+    monkeypatch.setattr(files, "_open", lambda url: Unreachable(bytes(100)))
+    with pytest.raises(OSError, match="request rate"):
+        files.members(File("1_P.zip", 100, ""))

@@ -18,6 +18,7 @@ from upath import UPath
 from voicedask.errors import InputError
 
 BLOCK_BYTES = 4 << 20  # small enough to be parsed while it is still in the processor's cache
+SMALLEST_ZIP = 22  # bytes
 TAR_SUFFIXES = (".tar.gz", ".tgz", ".tar")
 # What the archive libraries raise for damage, and (the last two) for a password or an unknown compression.
 DAMAGE: tuple[type[Exception], ...] = (
@@ -118,6 +119,8 @@ def _naming_damage(file: File) -> Iterator[None]:
     except DAMAGE as error:
         if not (file.member or file.is_archive):
             raise
+        if isinstance(error.__context__, OSError):  # zipfile calls a failed request a bad archive, which may be skipped
+            raise error.__context__ from None
         raise InputError(f"{file} is truncated or damaged ({error}). Download or copy it again.") from error
 
 
@@ -181,6 +184,8 @@ def members(archive: File) -> list[File]:
         if archive.is_tar:
             with _open_tar(archive, stream) as tar:
                 entries = [(entry.name, entry.size, archive.fingerprint) for entry in tar if entry.isfile()]
+        elif archive.size < SMALLEST_ZIP:  # on a remote file, zipfile's first seek would fail in another way
+            raise zipfile.BadZipFile("it is empty")
         else:
             with zipfile.ZipFile(stream) as zipped:
                 listed = [entry for entry in zipped.infolist() if not entry.is_dir()]

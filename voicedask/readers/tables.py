@@ -44,7 +44,7 @@ def read_table(source: File | UPath | str, expect: Sequence[str] = (), *, totals
     name = str(source)
     try:
         data = source.read() if isinstance(source, File) else UPath(source).read_bytes()
-    except OSError as error:
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f"{name} cannot be read ({error.strerror or 'no such file'}). Check the path.") from error
     expected = {column_key(column) for column in (*expect, *ID_NAMES)}
     delimiter = ""

@@ -11,7 +11,7 @@ run: .venv/.installed
 	$(BIN)/python -m pipelines.permutation $(if $(SOURCE),"$(SOURCE)") $(OPTIONS)
 
 test: lint
-	$(BIN)/pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .

@@ -20,8 +20,8 @@ from voicedask.errors import InputError
 BLOCK_BYTES = 4 << 20  # small enough to be parsed while it is still in the processor's cache
 SMALLEST_ZIP = 22  # bytes
 TAR_SUFFIXES = (".tar.gz", ".tgz", ".tar")
-# What the archive libraries raise for damage, and (the last two) for a password or an unknown compression.
-DAMAGE: tuple[type[Exception], ...] = (
+# What the archive libraries raise for damage, and (RuntimeError) for a password or an unknown compression.
+DAMAGE: Any = (
     zipfile.BadZipFile,
     tarfile.TarError,
     igzip.BadGzipFile,

@@ -92,8 +92,7 @@ def read_cohort(study: Study, labelled: bool = True) -> Cohort:
     """
     source = open_source(study)
     if source.table:
-        named = [*study.evaluation.confounds, *filter(None, [study.evaluation.leave_out])]
-        recordings, values, notes = read_ready_features(source.table, study.labels, named)
+        recordings, values, notes = read_ready_features(source.table, study.labels, study.evaluation.named_columns)
         cohort = _join(recordings, _label(recordings, source, study, labelled), source, notes, values)
         return _eligible(cohort, source, study, labelled)
 

@@ -55,7 +55,7 @@ def read_index(corpus: UPath, feature_set: str) -> Index:
     except FileNotFoundError:
         return Index(str(corpus), feature_set)
     index = Index(str(corpus), feature_set, saved["layout"] and Layout(**_tuples(saved["layout"])), saved["rows_used"])
-    index.unlisted = saved.get("unlisted", [])
+    index.unlisted = saved["unlisted"]
     for entry in saved["recordings"]:
         source = _tuples(entry.pop("recording"))
         files = {key: source[key] and File(**source[key]) for key in ("file", "transcript")}

@@ -49,8 +49,7 @@ def comparison_table(cohort: Cohort, study: Study) -> FeatureTable:
 
 def _read(file: str, cohort: Cohort, study: Study) -> tuple[pd.DataFrame, list[str]]:
     """Return a table's mean features per case, shape (case, feature). Its ids name recordings or people."""
-    named = [*study.evaluation.confounds, *filter(None, [study.evaluation.leave_out])]
-    rows, values, notes = read_ready_features(file, study.labels, named, joined=True)
+    rows, values, notes = read_ready_features(file, study.labels, study.evaluation.named_columns, joined=True)
     rows.attrs["source"] = file
     applicable = [item for item in study.labels.where if find_column(rows, *conditions([item]))]
     [selected], _ = select_rows([rows], applicable)

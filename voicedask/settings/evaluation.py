@@ -77,6 +77,11 @@ class Evaluation:
     def regression(self) -> bool:
         return self.task == "regression"
 
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that these options give a part, and that are therefore never features of a table."""
+        return [*self.confounds, *filter(None, [self.leave_out])]
+
     def default_effort(self, tuned: bool) -> dict[str, int]:
         """Return the default numbers of replicates. Those of an official split refit nothing, so are always cheap."""
         return TUNED_EFFORT if tuned and not self.holdout else USUAL_EFFORT

@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks.timing import best_time, row, scratch
-from voicedask.analyses.audit import audit
+from voicedask.analyses.audit.audit import audit
 from voicedask.analyses.permutation import compare_with_chance
 from voicedask.corpus.cohort import read_cohort
 from voicedask.features.extraction import feature_table

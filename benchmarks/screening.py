@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import voicedask as vd
 from benchmarks.timing import best_time, row, timed_command
 from tests.models.literal_screener import literal_predictions
-from voicedask.analyses.screening_plan import ALL, SPEECH, plan_screening
+from voicedask.analyses.screening.plan import ALL, SPEECH, plan_screening
 from voicedask.models.nested import run_experiments
 
 RATE = 16000

@@ -12,8 +12,8 @@ import torch
 
 import voicedask as vd
 from benchmarks.new_speakers import PAPER, simulated_corpus
-from voicedask.analyses.network import network_jobs
-from voicedask.analyses.network_plan import plan_networks
+from voicedask.analyses.network.plan import plan_networks
+from voicedask.analyses.network.training import network_jobs
 from voicedask.gcnn.network import Network
 from voicedask.gcnn.pooling import batch_loss
 from voicedask.gcnn.sampling import BATCH, SHARDS

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.audit import audit
+from voicedask.analyses.audit.audit import audit
 from voicedask.analyses.permutation import compare_with_chance
 from voicedask.corpus.cohort import Cohort
 from voicedask.features.extraction import feature_table

@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.analyses.audited import audited, simulated_cohort
-from voicedask.analyses.leaks import duplicate_findings, near_copies
-from voicedask.analyses.matching import association, matched_blocks, within_blocks_p
-from voicedask.analyses.robustness import selection_stability, smallest_detectable
+from voicedask.analyses.audit.leaks import duplicate_findings, near_copies
+from voicedask.analyses.audit.matching import association, matched_blocks, within_blocks_p
+from voicedask.analyses.audit.robustness import selection_stability, smallest_detectable
 from voicedask.readers.gaps import gap_summary
 from voicedask.report.page import verdict, write_report
 

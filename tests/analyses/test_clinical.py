@@ -5,11 +5,11 @@ from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 
 from tests.analyses.audited import simulated_cohort
-from voicedask.analyses.associations import adjusted_associations
-from voicedask.analyses.characteristics import characteristics
-from voicedask.analyses.clinical import clinical_tables
+from voicedask.analyses.clinical.associations import adjusted_associations
+from voicedask.analyses.clinical.characteristics import characteristics
+from voicedask.analyses.clinical.tables import clinical_tables
+from voicedask.analyses.clinical.usefulness import calibration_line, decision_curve
 from voicedask.analyses.permutation import compare_with_chance
-from voicedask.analyses.usefulness import calibration_line, decision_curve
 from voicedask.features.extraction import feature_table
 from voicedask.report.page import write_report
 from voicedask.settings.study import configure

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import voicedask as vd
-from voicedask.analyses.comparison import family_p_values
-from voicedask.analyses.differences import holm, paired_differences
+from voicedask.analyses.comparison.differences import holm, paired_differences
+from voicedask.analyses.comparison.families import family_p_values
 from voicedask.evaluation.splits import split_people
 from voicedask.evaluation.validation import cross_validate
 from voicedask.models.linear import LinearModel

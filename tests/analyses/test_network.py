@@ -6,8 +6,8 @@ import pytest
 
 import voicedask as vd
 from tests.gcnn.cohorts import jobs_of, study_of, voices, write_corpus
-from voicedask.analyses.network_prediction import apply_network
-from voicedask.analyses.network_scores import class_table
+from voicedask.analyses.network.prediction import apply_network
+from voicedask.analyses.network.scores import class_table
 from voicedask.errors import InputError
 from voicedask.models.saved import load_model
 from voicedask.report import gcnn as topic

@@ -4,8 +4,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import voicedask as vd
-from voicedask.analyses.operating_point import predictive_values
-from voicedask.analyses.recording_gain import projected_auc, recording_gain
+from voicedask.analyses.screening.operating_point import predictive_values
+from voicedask.analyses.screening.recording_gain import projected_auc, recording_gain
 from voicedask.report import topics
 
 SPEECH_AND_DEMOGRAPHICS = ["speech + demographics", "speech + age", "speech + sex", "speech + income"]

@@ -7,8 +7,8 @@ import pandas as pd
 from upath import UPath
 
 import voicedask as vd
-from voicedask.analyses.network import network_jobs
-from voicedask.analyses.network_plan import plan_networks
+from voicedask.analyses.network.plan import plan_networks
+from voicedask.analyses.network.training import network_jobs
 from voicedask.corpus.index import Index, write_index
 from voicedask.corpus.store import Layout, Stored, write_frames
 from voicedask.readers.files import File

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from voicedask.analyses.audit import audit
+from voicedask.analyses.audit.audit import audit
 from voicedask.analyses.bootstrap import reported_metrics
-from voicedask.analyses.clinical import clinical_tables
-from voicedask.analyses.operating_point import operating_points
+from voicedask.analyses.clinical.tables import clinical_tables
 from voicedask.analyses.performance import roc_table, score_summary
+from voicedask.analyses.screening.operating_point import operating_points
 from voicedask.arrays import BoolArray, FloatArray
 from voicedask.corpus.cohort import Cohort
 from voicedask.evaluation.intervals import fixed_intervals

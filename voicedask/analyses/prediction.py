@@ -116,7 +116,7 @@ def _predictions(model: SavedModel, table: FeatureTable | None, cohort: Cohort, 
 def _network_probabilities(model: SavedModel, cohort: Cohort, study: Study) -> FloatArray:
     require_frames(cohort, "The graph network")
     require("torch", "gcnn")
-    from voicedask.analyses.network_prediction import apply_network
+    from voicedask.analyses.network.prediction import apply_network
 
     return apply_network(model, cohort, study)
 

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.characteristics import common_levels
-from voicedask.analyses.matching import is_continuous
+from voicedask.analyses.audit.matching import is_continuous
+from voicedask.analyses.clinical.characteristics import common_levels
 from voicedask.arrays import BoolArray, FloatArray, IntArray
 from voicedask.evaluation.metrics import Metric, auc, ccc
 from voicedask.evaluation.replicates import run_replicates

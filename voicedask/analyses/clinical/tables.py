@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.associations import adjusted_associations
-from voicedask.analyses.audit import held_out_predictions
-from voicedask.analyses.characteristics import characteristics, missing_data
-from voicedask.analyses.confounds import confound_names, per_person
+from voicedask.analyses.audit.audit import held_out_predictions
+from voicedask.analyses.audit.confounds import confound_names, per_person
+from voicedask.analyses.clinical.associations import adjusted_associations
+from voicedask.analyses.clinical.characteristics import characteristics, missing_data
+from voicedask.analyses.clinical.usefulness import calibration_line, decision_curve
 from voicedask.analyses.performance import agreement_table
-from voicedask.analyses.usefulness import calibration_line, decision_curve
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.result import Result
 from voicedask.models.linear import LinearModel

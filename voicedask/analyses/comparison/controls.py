@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.differences import paired_differences
+from voicedask.analyses.comparison.differences import paired_differences
 from voicedask.corpus.cohort import Cohort
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.result import Result

@@ -8,7 +8,7 @@ import torch
 from dask import delayed
 from upath import UPath
 
-from voicedask.analyses.network_plan import Plan, graphs_of, speakers_of
+from voicedask.analyses.network.plan import Plan, graphs_of, speakers_of
 from voicedask.arrays import FloatArray
 from voicedask.corpus.cohort import Cohort, require_frames
 from voicedask.errors import InputError, RunError, listing

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.operating_point import sex_groups
+from voicedask.analyses.screening.operating_point import sex_groups
 from voicedask.arrays import BoolArray, IntArray
 from voicedask.errors import listing
 from voicedask.evaluation.protocol import study_splits

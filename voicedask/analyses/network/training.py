@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.network_plan import Plan, frame_reader, graphs_of, network_cohort, plan_networks, speakers_of
+from voicedask.analyses.network.plan import Plan, frame_reader, graphs_of, network_cohort, plan_networks, speakers_of
 from voicedask.arrays import BoolArray, IntArray, generator
 from voicedask.corpus.cohort import Cohort
 from voicedask.evaluation.result import Result, describe
@@ -34,8 +34,8 @@ def evaluate_network(cohort: Cohort, study: Study) -> Result:
     cohort = network_cohort(cohort, study)
     plan = plan_networks(cohort, study)
     # These load torch, which `network_cohort` has found, and which a mistake in the plan need not wait for.
-    from voicedask.analyses.network_prediction import saved_network
-    from voicedask.analyses.network_scores import network_scores
+    from voicedask.analyses.network.prediction import saved_network
+    from voicedask.analyses.network.scores import network_scores
     from voicedask.gcnn.ranks import train_networks
 
     jobs = network_jobs(plan, cohort, study)

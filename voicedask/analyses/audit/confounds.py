@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.matching import association, is_continuous, matched_blocks, within_blocks_p
+from voicedask.analyses.audit.matching import association, is_continuous, matched_blocks, within_blocks_p
 from voicedask.arrays import FloatArray, IntArray
 from voicedask.errors import listing
 from voicedask.evaluation.significance import ALPHA

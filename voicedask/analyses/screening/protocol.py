@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.bootstrap import study_intervals
-from voicedask.analyses.operating_point import operating_points
 from voicedask.analyses.performance import fold_table, prediction_table, roc_table, score_summary
-from voicedask.analyses.recording_gain import recording_gain
-from voicedask.analyses.screening_plan import ALL, BOTH, DEMOGRAPHICS, SPEECH, plan_screening
+from voicedask.analyses.screening.operating_point import operating_points
+from voicedask.analyses.screening.plan import ALL, BOTH, DEMOGRAPHICS, SPEECH, plan_screening
+from voicedask.analyses.screening.recording_gain import recording_gain
 from voicedask.arrays import FloatArray
 from voicedask.errors import InputError
 from voicedask.evaluation.replicates import permutation_null

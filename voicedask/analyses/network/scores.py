@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.bootstrap import study_intervals
-from voicedask.analyses.network_attention import attention_tables
-from voicedask.analyses.network_plan import Plan
+from voicedask.analyses.network.attention import attention_tables
+from voicedask.analyses.network.plan import Plan
 from voicedask.analyses.performance import fold_table, prediction_table, roc_table, score_summary
 from voicedask.arrays import FloatArray, IntArray
 from voicedask.corpus.cohort import Cohort

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.network_plan import Plan
+from voicedask.analyses.network.plan import Plan
 from voicedask.corpus.cohort import Cohort
 from voicedask.evaluation.result import FEWEST_SHOWN, Result
 from voicedask.gcnn.scoring import Scored

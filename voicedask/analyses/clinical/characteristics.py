@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.matching import association, is_continuous
+from voicedask.analyses.audit.matching import association, is_continuous
 from voicedask.arrays import FloatArray, IntArray
 from voicedask.evaluation.result import FEWEST_SHOWN
 

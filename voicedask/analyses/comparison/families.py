@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.bootstrap import study_intervals
-from voicedask.analyses.differences import family_null, holm, paired_differences
+from voicedask.analyses.comparison.differences import family_null, holm, paired_differences
 from voicedask.analyses.permutation import compare_with_chance
 from voicedask.arrays import FloatArray
 from voicedask.corpus.cohort import Cohort

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from voicedask.analyses.confounds import (
+from voicedask.analyses.audit.confounds import (
     baselines,
     circumstances,
     confound_findings,
@@ -13,10 +13,10 @@ from voicedask.analyses.confounds import (
     per_person,
     suspect_table,
 )
-from voicedask.analyses.differences import family_null
-from voicedask.analyses.leaks import duplicate_findings, give_away_findings
-from voicedask.analyses.matching import matched_blocks
-from voicedask.analyses.robustness import selection_stability, smallest_detectable, subgroup_table
+from voicedask.analyses.audit.leaks import duplicate_findings, give_away_findings
+from voicedask.analyses.audit.matching import matched_blocks
+from voicedask.analyses.audit.robustness import selection_stability, smallest_detectable, subgroup_table
+from voicedask.analyses.comparison.differences import family_null
 from voicedask.arrays import FloatArray
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.result import Result

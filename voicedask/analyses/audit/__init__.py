@@ -1,0 +1,1 @@
+"""Confounds, leaks and robustness: what could explain a result away."""

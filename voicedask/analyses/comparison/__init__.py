@@ -1,0 +1,1 @@
+"""Feature families side by side, and the controls on recurrence."""

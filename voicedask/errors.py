@@ -1,6 +1,9 @@
 """Errors that are the user's to fix. The command prints them without a traceback."""
 
 import importlib
+import importlib.util
+import shlex
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -22,9 +25,23 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtra(
-            f'This needs {module}, which did not load ({error}). In the voicedask folder, run: pip install ".[{extra}]"'
-        ) from error
+        raise MissingExtra(f"This needs {module}, which did not load ({error}). {how_to_install(extra)}") from error
+
+
+def how_to_install(extra: str) -> str:
+    """Return a sentence that ends in the command which adds `extra` to this Python, from any folder."""
+    from importlib import metadata
+
+    try:
+        declared = [line.partition("; ") for line in metadata.requires("voicedask") or []]
+    except metadata.PackageNotFoundError:
+        declared = []
+    # The extra's own packages, since there may be no checkout, and on PyPI our name could be a stranger's package.
+    packages = [package for package, _, marker in declared if marker.replace('"', "'") == f"extra == '{extra}'"]
+    has_pip = importlib.util.find_spec("pip")  # uv makes environments without it
+    installer = [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "-p", sys.executable]
+    where = "" if packages else " from the voicedask folder"
+    return f"To add the {extra} extra{where}, run: {shlex.join([*installer, *(packages or [f'.[{extra}]'])])}"
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,13 +14,19 @@ from voicedask.readers.files import File, files_at
 from voicedask.readers.folders import Kinds, choose_feature_set, stem, transcripts_beside
 from voicedask.readers.formats import TRANSCRIPT, kind_by_name
 from voicedask.readers.recordings import Recording
-from voicedask.readers.tables import find_column, id_column, source_of
+from voicedask.readers.tables import find_column, id_column, read_head, source_of
 from voicedask.readers.transcripts import START, STOP, seconds
 
 PATH = ("path", "file_path", "audio_path", "audio_file", "audio", "wav", "file", "filename", "recording")
 TEXT = ("text", "transcript", "transcription", "sentence")
 TURNS = ("turns", "rttm", "turns_path", "transcript_path", "transcript_file")
+_FRACTION = re.compile(r"(?i)-?\d*[.,]\d+(e.\d+)?")
 _FRACTIONAL_COLUMNS = 6  # start, stop, duration and a few more; a table with this many holds ready features
+
+
+def is_manifest(file: File, id_name: str | None = None) -> bool:
+    """Tell a manifest from a table of ready features by its first rows."""
+    return path_column(read_head(file, [*PATH, *filter(None, [id_name])])) is not None
 
 
 def path_column(table: pd.DataFrame) -> str | None:
@@ -29,7 +36,7 @@ def path_column(table: pd.DataFrame) -> str | None:
     found = next((column for column in columns if head[column].map(_is_recording).any()), None)
     if found is None:
         return None
-    fractional = sum(head[column].str.fullmatch(r"(?i)-?\d*[.,]\d+(e.\d+)?").any() for column in table.columns)
+    fractional = sum(any(map(_FRACTION.fullmatch, cells)) for cells in head.to_numpy().T)
     return found if fractional < _FRACTIONAL_COLUMNS else None
 
 

@@ -1,6 +1,7 @@
 """A table of features that another tool extracted, with one or many rows per person."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,13 +16,13 @@ from voicedask.readers.questionnaires import QUESTIONNAIRES, is_questionnaire_co
 from voicedask.readers.selection import conditions
 from voicedask.readers.tables import (
     ID_NAMES,
+    MISSING,
+    as_floats,
     column_key,
     find_column,
     id_column,
-    is_missing,
     listed,
     numbers,
-    parse_numbers,
     read_table,
     source_of,
 )
@@ -38,6 +39,7 @@ _BOOKKEEPING = {
     *("segment", "frametime", "frameindex", "start", "end", "date", "timestamp", "redcaprepeatinstance"),
     *map(column_key, (*DURATION_NAMES, "sample_rate")),
 }
+_NEARLY_A_NUMBER = re.compile(r"[-+.,\d]{0,30}\d,\d+%?|[-+.\d]+ ?%")
 _FEWEST_ROWS_TO_COUNT = 10  # fewer whole numbers may rise by chance
 
 
@@ -53,28 +55,34 @@ def read_ready_features(
     identifier = _id_column(table, settings.id, joined or bool(settings.labels))
     notes = []
     # openSMILE appends to its summary file, so a rerun repeats rows.
-    if table.columns[0] == "name" and (rerun := table.duplicated()).any():
+    if table.columns[0] == "name" and table["name"].duplicated().any() and (rerun := table.duplicated()).any():
         notes.append(f"{rerun.sum()} rows that were written twice were used once.")
         table = table[~rerun]
     people = _people(table, identifier)
     roles = _named_roles(table, settings, confounds) | {identifier: "ids"}
-    features, faults = {}, []
-    for column in table.columns:
+    features, faults = [], []
+    matrix = np.empty(table.shape[::-1])  # rows that are never written take no memory
+    for column, cells in table.items():
         role = roles.get(column) or _role_by_name(column)
         if role is None:
             try:
-                features[column], role = _measurements(table, column)
+                matrix[len(features)], role = _measurements(table, cells)
             except InputError as error:
                 faults.append(str(error))
         if role:
             roles[column] = role
+        else:
+            features.append(column)
     if faults:
         more = [f"{len(faults) - 10} more columns have such cells."] if len(faults) > 10 else []
         raise InputError("\n".join([*faults[:10], *more, "To leave a column out, give --ignore COLUMN."]))
-    values = pd.DataFrame({column: values for column, values in features.items() if column not in roles})
+    values = pd.DataFrame(matrix[: len(features)].T, table.index, features, copy=False)
     aside = [column for column in table.columns if column in roles]
     if values.empty:
-        raise InputError(f"{source_of(table)} has no column of speech features, only {listed(aside, 12)}.")
+        raise InputError(
+            f"{source_of(table)} has no column of speech features, only {listed(aside, 12)}. "
+            "If it holds labels, give it with --labels."
+        )
     others = table[[column for column in aside if column not in (identifier, "participant", "recording")]]
     names = people + "/" + (people.groupby(people).cumcount() + 1).astype(str)
     recordings = others.assign(recording=names if people.duplicated().any() else people, participant=people)
@@ -82,7 +90,6 @@ def read_ready_features(
         f"Not used as features ({role}): {listed(column for column in aside if roles[column] == role)}."
         for role in dict.fromkeys(roles[column] for column in aside)
     ]
-    values.index = recordings.index
     return recordings[["recording", "participant", *others.columns]], values, notes
 
 
@@ -130,17 +137,19 @@ def _role_by_name(column: str) -> str | None:
     return "labels and bookkeeping" if key in _BOOKKEEPING else None
 
 
-def _measurements(table: pd.DataFrame, column: str) -> tuple[np.ndarray, str | None]:
+def _measurements(table: pd.DataFrame, cells: pd.Series) -> tuple[np.ndarray, str | None]:
     """Return a column's finite numbers, and why it is no feature if it is none."""
-    cells = table[column]
-    values = parse_numbers(cells, table.attrs["decimal_comma"]).to_numpy()
+    values = as_floats(cells, table.attrs["decimal_comma"])
     if (unread := np.isnan(values)).any():
-        words = cells[unread & ~is_missing(cells)]
-        # One stray word in a column of numbers is a fault to name, not a reason to drop the feature.
-        if np.count_nonzero(~words.str.fullmatch(r"[-+.,\d]*\d,\d+%?|[-+.\d]+ ?%")) > np.count_nonzero(~unread):
-            return values, "text"
-        if numbers(table, column).isna().all():
+        spellings = Counter(cells.array[unread].tolist())
+        if words := {cell: times for cell, times in spellings.items() if cell.lower() not in MISSING}:
+            # One stray word in a column of numbers is a fault to name, not a reason to drop the feature.
+            if sum(times for word, times in words.items() if not _NEARLY_A_NUMBER.fullmatch(word)) > (~unread).sum():
+                return values, "text"
+            numbers(table, str(cells.name))
+        if unread.all():
             return values, "empty"
-    if len(values) >= _FEWEST_ROWS_TO_COUNT and (values % 1 == 0).all() and (np.diff(values) > 0).all():
+    values = np.where(np.isfinite(values), values, np.nan)
+    if len(values) >= _FEWEST_ROWS_TO_COUNT and (values[1:] > values[:-1]).all() and (values % 1 == 0).all():
         return values, "row numbers"
-    return np.where(np.isfinite(values), values, np.nan), None
+    return values, None

@@ -5,8 +5,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import islice
-from zipfile import BadZipFile
+from functools import lru_cache
+from itertools import count, islice
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -27,11 +28,19 @@ ID_NAMES = (
     *("prolific_pid", "prolific_id", "record_id", "study_id", "sid", "pid", "id"),
 )
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?", "missing", "data_expired")
+MAX_BYTES = 3 << 30
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2_000_000, 50_000, 200_000_000
+MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS = 1 << 30, 20_000_000  # unpacked; each cell becomes a Python object
 _HEAD_ROWS = 30  # the header is looked for among these
+_HEAD_CHARACTERS = 4 << 20  # and within these
 _DELIMITERS = "\t;,|"
+_MISSING_AS_WRITTEN = pa.array([*MISSING, *map(str.upper, MISSING)], pa.large_string())
 _PLAIN_NUMBER = r"(?i)[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)"
 _POINT_NUMBER = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
-_COMMA_NUMBER = r"(?i)[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d+)?(e[+-]?\d+)?"
+_COMMA_NUMBER = r"(?i)[+-]?((([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?|,\d+)(e[+-]?\d+)?|inf(inity)?)"
+_SPACED_NUMBER = "[+-]?[1-9]\\d{0,2}([ \xa0\u202f'\u2019]\\d{3})+([.,]\\d+)?"
+
+csv.field_size_limit(max(csv.field_size_limit(), _HEAD_CHARACTERS))  # the default is less than a long interview's text
 
 
 def read_table(source: File | UPath | str, expect: Sequence[str] = (), *, totals: bool = True) -> pd.DataFrame:
@@ -41,25 +50,54 @@ def read_table(source: File | UPath | str, expect: Sequence[str] = (), *, totals
     holds column names that help to find the header. `attrs["source"]` names the file, and `attrs["questions"]` holds a
     Qualtrics export's question texts.
     """
-    name = str(source)
-    try:
-        data = source.read() if isinstance(source, File) else UPath(source).read_bytes()
-    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
-        raise InputError(f"{name} cannot be read ({error.strerror or 'no such file'}). Check the path.") from error
-    expected = {column_key(column) for column in (*expect, *ID_NAMES)}
-    delimiter = ""
+    name, expected, delimiter = str(source), _keys(expect), ""
     if name.lower().endswith(".parquet"):
-        header, cells = _parquet_cells(data, name)
-        rows = np.arange(1, cells.num_rows + 1)
+        header, columns = _parquet_cells(_content(source), name)
+        rows = np.arange(1, len(columns[0]) + 1)
     elif name.lower().endswith(WORKBOOK_SUFFIXES):
-        header, cells, rows = _workbook_cells(data, name, expected)
+        sheet, top = _sheet(_content(source), name, expected)
+        header, rows = sheet[top], np.arange(top + 2, len(sheet) + 1)
+        columns = _columns(sheet[top + 1 :], len(header)).columns
     else:
-        header, cells, rows, delimiter = _text_cells(data, name, expected)
-    table = _tidy(header, cells, rows, name, totals)
+        header, columns, rows, delimiter = _text_cells(_content(source), name, expected)
+    table = _tidy(header, columns, rows, name, totals)
     table.attrs.update(source=name, decimal_comma=delimiter == ";")
     return table
 
 
+def read_head(file: File, expect: Sequence[str] = ()) -> pd.DataFrame:
+    """Return a table's header and first rows as text, unchecked, for a look at what it holds."""
+    name, expected = str(file), _keys(expect)
+    if name.lower().endswith(".parquet"):
+        header, columns = _parquet_cells(_content(file), name, head=True)
+        head, top = [header, *map(list, zip(*(column.to_pylist() for column in columns), strict=True))], 0
+    elif name.lower().endswith(WORKBOOK_SUFFIXES):
+        head, top = _sheet(_content(file), name, expected, _HEAD_ROWS)
+    else:
+        with file.open() as stream:
+            _, head, top = _text_head(io.TextIOWrapper(stream, "utf-8-sig", newline=""), name, expected)
+    rows = [dict(zip(head[top], map(str.strip, row), strict=False)) for row in head[top + 1 :]]
+    return pd.DataFrame(rows, dtype=object).fillna("")
+
+
+def read_text(file: File, most_bytes: int) -> str:
+    """Return a UTF-8 file's text."""
+    check_size(str(file), file.size, most_bytes)
+    try:
+        return file.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+
+
+def check_size(name: str, size: int, most: int) -> None:
+    if size > most:
+        raise InputError(
+            f"{name} holds {size:,} bytes, and the limit for such a file is {most >> 20:,} MiB. "
+            "Check that it is the right file, and remove what is not needed."
+        )
+
+
+@lru_cache(4 * MAX_COLUMNS)
 def column_key(name: str) -> str:
     """Return a column name without case, spaces or punctuation: `Participant ID` matches `participant_id`."""
     return re.sub(r"[\W_]+", "", name).casefold()
@@ -67,7 +105,7 @@ def column_key(name: str) -> str:
 
 def find_column(table: pd.DataFrame, *names: str) -> str | None:
     """Return the table's own spelling of the first of `names` that it has, or None."""
-    keys = {column_key(column): column for column in reversed(list(table.columns))}
+    keys = {column_key(column): column for column in reversed(table.columns.tolist())}
     for name in names:
         found = name if name in table.columns else keys.get(column_key(name))
         if found is not None:
@@ -110,18 +148,43 @@ def parse_numbers(cells: pd.Series, decimal_comma: bool = False) -> pd.Series:
     A column may use decimal commas or thousands separators. Where it could be either (all are like 1,234), the commas
     are decimal only if `decimal_comma`; otherwise those cells are not numbers.
     """
-    try:
-        return pd.Series(_floats(cells), cells.index)
-    except pa.ArrowInvalid:
-        text = cells.fillna("").str.replace("\u2212", "-").str.replace(r"(\d)[ \xa0](\d{3})", r"\1\2", regex=True)
-    if text.str.contains(",", regex=False).any():
-        plain, grouped, comma = (text.str.fullmatch(form) for form in (_PLAIN_NUMBER, _POINT_NUMBER, _COMMA_NUMBER))
-        only_point, only_comma = ((plain | grouped) & ~comma).any(), (comma & ~(plain | grouped) & (text != "")).any()
+    return pd.Series(as_floats(cells, decimal_comma), cells.index)
+
+
+def as_floats(cells: pd.Series, decimal_comma: bool) -> np.ndarray:
+    """Return `parse_numbers` as an array. Columns of plain numbers and usual marks for none take the fast way."""
+    text = pa.array(cells, pa.large_string())
+    if (values := _cast(text)) is not None:
+        return values
+    text = pc.if_else(pc.is_in(text, _MISSING_AS_WRITTEN), None, text)
+    if decimal_comma and not pc.any(pc.match_substring(text, ".")).as_py():
+        values = _cast(pc.replace_substring(text, ",", "."))
+    if values is not None or (values := _cast(text)) is not None:
+        return values
+
+    def fits(form: str) -> np.ndarray:
+        return np.array(pc.match_substring_regex(text, f"^(?:{form})$"), bool)
+
+    text = pc.replace_substring(text.fill_null(""), "\u2212", "-")
+    if (spaced := fits(_SPACED_NUMBER)).any():
+        text = pc.if_else(spaced, pc.replace_substring_regex(text, r"[^\d.,+-]", ""), text)
+    if pc.any(pc.match_substring(text, ",")).as_py():
+        grouped, comma = fits(_POINT_NUMBER), fits(_COMMA_NUMBER)
+        point = grouped | fits(_PLAIN_NUMBER)
+        only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
         if not only_point and (only_comma or decimal_comma):
-            text = text.mask(comma, text.str.replace(".", "", regex=False).str.replace(",", "."))
+            text = pc.if_else(comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), text)
         elif only_point and not only_comma:
-            text = text.mask(grouped, text.str.replace(",", ""))
-    return pd.Series(_floats(text.where(text.str.fullmatch(_PLAIN_NUMBER))), cells.index)
+            text = pc.if_else(grouped, pc.replace_substring(text, ",", ""), text)
+    return np.asarray(pc.if_else(fits(_PLAIN_NUMBER), text, None).cast(pa.float64()))
+
+
+def _cast(text: pa.Array) -> np.ndarray | None:
+    try:
+        text[:16].cast(pa.float64())  # Arrow goes on after a failure, and words a message for every cell
+        return np.asarray(text.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
 
 
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:
@@ -138,8 +201,24 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     return values
 
 
-def _floats(cells: pd.Series) -> np.ndarray:
-    return pc.cast(pa.array(cells, pa.large_string()), pa.float64()).to_numpy(zero_copy_only=False)
+def _keys(expect: Sequence[str]) -> set[str]:
+    return {column_key(column) for column in (*expect, *ID_NAMES)}
+
+
+def _content(source: File | UPath | str) -> bytes:
+    try:
+        check_size(str(source), source.size if isinstance(source, File) else UPath(source).stat().st_size, MAX_BYTES)
+        return source.read() if isinstance(source, File) else UPath(source).read_bytes()
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        raise InputError(f"{source} cannot be read ({error.strerror or 'no such file'}). Check the path.") from error
+
+
+def _check_shape(name: str, rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > most_cells:
+        raise InputError(
+            f"{name} has {rows:,} rows and {columns:,} columns, empty ones included. The limit for such a file is "
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {most_cells:,} cells. Remove those that are not needed."
+        )
 
 
 def _header_row(head: list[list[str]], expected: set[str]) -> tuple[int, bool]:
@@ -152,39 +231,48 @@ def _header_row(head: list[list[str]], expected: set[str]) -> tuple[int, bool]:
     return next((position for position in wide if 2 * filled[position] > max(filled)), 0), False
 
 
-def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], pa.Table, np.ndarray, str]:
+def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], list[pa.Array], np.ndarray, str]:
+    delimiter, head, top = _text_head(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), name, expected)
+    ending = b"\n" if b"\n" in data else b"\r"
+    lines = data.count(ending) + (not data.endswith(ending))
+    _check_shape(name, lines - 1, len(head[top]))
     try:
-        delimiter, head = _delimiter(data, expected)
-        top, _ = _header_row(head or [[]], expected)
-        if not head or not head[top]:
-            raise InputError(f"{name} is empty.")
-        cells, rows = _parse(data, name, delimiter, len(head[top]), top + 1)
+        cells, rows = _parse(data, name, delimiter, len(head[top]), top + 1, lines)
     except (UnicodeDecodeError, csv.Error, pa.ArrowInvalid) as error:
-        cause = "is not UTF-8 text" if "utf" in str(error).lower() else f"is not a well-formed table ({error})"
-        raise InputError(f"{name} {cause}. Save it as 'CSV UTF-8' or as .xlsx.") from error
-    return head[top], cells, rows, delimiter
+        raise _unreadable(name, error) from error
+    return head[top], cells.columns, rows, delimiter
 
 
-def _delimiter(data: bytes, expected: set[str]) -> tuple[str, list[list[str]]]:
-    """Return the delimiter that finds a header and gives the most rows its width, and the first rows."""
-    lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), 2 * _HEAD_ROWS))
-    heads: dict[str, list[list[str]]] = {}
-    for delimiter in _DELIMITERS:
-        # Split on the wrong delimiter, a wide row is one cell that passes the csv module's limit.
-        present = any(delimiter in line for line in lines) or (delimiter == "," and not heads)
-        if present:
-            heads[delimiter] = list(csv.reader(lines, delimiter=delimiter))[:_HEAD_ROWS]
+def _unreadable(name: str, error: Exception) -> InputError:
+    cause = "is not UTF-8 text" if "utf" in str(error).lower() else f"is not a well-formed table ({error})"
+    return InputError(f"{name} {cause}. Save it as 'CSV UTF-8' or as .xlsx.")
 
-    def fit(delimiter: str) -> tuple[bool, bool, int]:
-        head = heads[delimiter] or [[]]
-        top, named = _header_row(head, expected)
-        return len(head[top]) > 1, named, sum(len(row) == len(head[top]) for row in head)
+
+def _text_head(text: io.TextIOBase, name: str, expected: set[str]) -> tuple[str, list[list[str]], int]:
+    """Return the delimiter that finds a header and gives most rows its width, the first rows, and the header's."""
+    try:
+        lines = list(islice(io.StringIO(text.read(_HEAD_CHARACTERS), newline=""), 2 * _HEAD_ROWS))
+        present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)] or [","]
+        heads = {mark: list(islice(csv.reader(lines, delimiter=mark), _HEAD_ROWS)) or [[]] for mark in present}
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise _unreadable(name, error) from error
+    tops = {mark: _header_row(head, expected) for mark, head in heads.items()}
+
+    def fit(mark: str) -> tuple[bool, bool, int]:
+        width = len(heads[mark][tops[mark][0]])
+        return width > 1, tops[mark][1], sum(len(row) == width for row in heads[mark])
 
     best = max(heads, key=fit)
-    return best, heads[best]
+    head, top = heads[best], tops[best][0]
+    if not head[top]:
+        raise InputError(f"{name} is empty. Save or copy it again.")
+    _check_shape(name, len(head) - top - 1, len(head[top]))
+    return best, head, top
 
 
-def _parse(data: bytes, name: str, delimiter: str, width: int, header_row: int) -> tuple[pa.Table, np.ndarray]:
+def _parse(
+    data: bytes, name: str, delimiter: str, width: int, header_row: int, lines: int
+) -> tuple[pa.Table, np.ndarray]:
     """Return the cells below the header and their row numbers. Rows that end early are filled with empty cells."""
     uneven: dict[int, list[str]] = {}
 
@@ -201,20 +289,20 @@ def _parse(data: bytes, name: str, delimiter: str, width: int, header_row: int) 
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
-    count = cells.num_rows + len(uneven)
-    rows = np.setdiff1d(np.arange(1, count + 1), list(uneven))
+    last = cells.num_rows + len(uneven)
+    if last < lines or data.count(b'"', data.rfind(b"\n", 0, -1) + 1) % 2:
+        _check_quotes(data, name, delimiter)
+    rows = np.setdiff1d(np.arange(1, last + 1), list(uneven))
     cells, rows = cells.slice(np.count_nonzero(rows <= header_row)), rows[rows > header_row]
-    uneven = {number: row for number, row in uneven.items() if number > header_row and not row[0].startswith("#")}
-    last_cell = uneven[count][-1] if count in uneven else cells[-1][-1].as_py() if len(rows) else ""
-    if "\n" in last_cell and data.count(b'"') % 2:  # that cell has swallowed the rest of the file
-        raise InputError(f'{name}, row {count}: a quote (") is opened and never closed. Close or remove it.')
+    # A row that starts with an id such as #12 is no comment.
+    uneven = {i: row for i, row in uneven.items() if i > header_row and row and not re.match(r"#(?!\w*\d)", row[0])}
     for number, row in uneven.items():
         if any(cell.strip() for cell in row[width:]):
             raise InputError(
                 f"{name}, row {number} has {len(row)} cells, but the header has {width}. "
                 f"Put quotes around cells that hold {delimiter!r}, or name the extra columns."
             )
-        if number == count and 1 < len(row) < width and not data.endswith((b"\n", b"\r")):
+        if number == last and 1 < len(row) < width and not data.endswith((b"\n", b"\r")):
             raise InputError(f"{name} stops at cell {len(row)} of {width} in row {number}. Was it cut off in copying?")
     if not uneven:
         return cells, rows
@@ -222,64 +310,97 @@ def _parse(data: bytes, name: str, delimiter: str, width: int, header_row: int) 
     return pa.concat_tables([cells, _columns(list(uneven.values()), width)]).take(np.argsort(rows)), np.sort(rows)
 
 
+def _check_quotes(data: bytes, name: str, delimiter: str) -> None:
+    """Refuse a stray quote, whose cell swallows the rows up to the next quote or the end of the file."""
+    reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), delimiter=delimiter, strict=True)
+    for number in count(1):
+        first_line = reader.line_num + 1
+        try:
+            if next(reader, None) is None:
+                return
+        except csv.Error as error:
+            if reader.line_num > first_line or "end of data" in str(error):  # within one line, no row is lost
+                raise InputError(
+                    f'{name}, row {number}: a quote (") is opened and not closed in its cell. Close or remove it.'
+                ) from None
+
+
 def _columns(rows: list[list[str]], width: int) -> pa.Table:
     padded = [row + [""] * (width - len(row)) for row in rows]
     return pa.table({str(i): pa.array([row[i] for row in padded], pa.large_string()) for i in range(width)})
 
 
-def _workbook_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], pa.Table, np.ndarray]:
-    """Return the first sheet whose header holds an expected name, or else the first that holds anything."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def _sheet(data: bytes, name: str, expected: set[str], most_rows: int | None = None) -> tuple[list[list[str]], int]:
+    """Return the first sheet whose header holds an expected name, or else the first with anything; and that header."""
+    from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
     def text(cell: object) -> str:
-        return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+        if isinstance(cell, float):
+            return str(int(cell) if cell.is_integer() else cell)
+        return str(getattr(cell, "value", cell))  # an error such as #DIV/0! reads as it does in a CSV
 
+    def cells(sheet: CalamineSheet, rows: int | None) -> list[list[str]]:
+        return [list(map(text, row)) for row in sheet.to_python(False, rows, preserve_errors=True)]
+
+    chosen = None
     try:
+        if data.startswith(b"PK"):
+            unpacked = sum(entry.file_size for entry in ZipFile(io.BytesIO(data)).infolist())
+            check_size(f"{name}, unpacked,", unpacked, MAX_WORKBOOK_BYTES)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
-            for sheet in book.sheet_names
-        ]
-    except (CalamineError, BadZipFile) as error:
+        for sheet in (book.get_sheet_by_name(title, load_merged_cells=False) for title in book.sheet_names):
+            if sheet.end is not None:
+                _check_shape(f"{name}, sheet {sheet.name!r},", sheet.end[0], sheet.end[1] + 1, MAX_WORKBOOK_CELLS)
+                top, named = _header_row(cells(sheet, _HEAD_ROWS), expected)
+                chosen = (sheet, top) if named or not chosen else chosen
+                if named:
+                    break
+    except (CalamineError, BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
         raise InputError(f"{name} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from error
-    texts = [[[text(cell) for cell in row] for row in sheet] for sheet in sheets if sheet]
-    if not texts:
-        raise InputError(f"{name} is empty.")
-    sheet = max(texts, key=lambda rows: _header_row(rows[:_HEAD_ROWS], expected)[1])
-    top, _ = _header_row(sheet[:_HEAD_ROWS], expected)
-    return sheet[top], _columns(sheet[top + 1 :], len(sheet[top])), np.arange(top + 2, len(sheet) + 1)
+    if not chosen:
+        raise InputError(f"{name} is empty. Save or copy it again.")
+    return cells(chosen[0], most_rows), chosen[1]
 
 
-def _parquet_cells(data: bytes, name: str) -> tuple[list[str], pa.Table]:
+def _parquet_cells(data: bytes, name: str, head: bool = False) -> tuple[list[str], list[pa.Array]]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        stored = ParquetFile(pa.BufferReader(data)).read()
-        columns = [pc.cast(column, pa.large_string()).fill_null("") for column in stored.columns]
-    except (pa.ArrowException, OSError) as error:
+        file = ParquetFile(pa.BufferReader(data))
+        _check_shape(name, file.metadata.num_rows, file.metadata.num_columns)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        check_size(f"{name}, unpacked,", sum(group.total_byte_size for group in groups), MAX_BYTES)
+        if not file.metadata.num_rows or not file.metadata.num_columns:
+            raise InputError(f"{name} is empty. Save or copy it again.")
+        stored = pa.table(next(file.iter_batches(_HEAD_ROWS))) if head else file.read()
+        stored.validate(full=True)
+        return stored.column_names, [column.cast(pa.large_string()).fill_null("") for column in stored.columns]
+    except (pa.ArrowException, OSError, UnicodeDecodeError, StopIteration) as error:
         raise InputError(f"{name} is not a Parquet table of numbers and text ({error}). Save it again.") from error
-    return stored.column_names, pa.table(columns, [str(position) for position in range(len(columns))])
 
 
-def _tidy(header: list[str], cells: pa.Table, rows: np.ndarray, name: str, totals: bool) -> pd.DataFrame:
+def _tidy(header: list[str], columns: list[pa.Array], rows: np.ndarray, name: str, totals: bool) -> pd.DataFrame:
     """Trim cells, and drop the rows and columns that hold no data."""
-    header = [" ".join(title.split()) for title in header]
-    columns = [pc.utf8_trim_whitespace(column) for column in cells.columns]
-    filled = np.zeros(len(rows), int)
+    filled = np.zeros(len(rows), bool)
     like_header = np.ones(len(rows), bool)  # files that were appended to each other repeat their header
-    kept = {}
-    for position, (title, column) in enumerate(zip(header, columns, strict=True)):
-        holds = pc.binary_length(column).to_numpy() > 0
-        filled += holds
+    titles, kept = [], []
+    for position, title in enumerate(" ".join(title.split()) for title in header):
+        column, columns[position] = (
+            pc.utf8_trim_whitespace(columns[position]),
+            None,
+        )  # so as not to hold the table twice
         if like_header.any():
-            like_header &= pc.equal(column, title).to_numpy()
+            like_header &= np.asarray(pc.equal(column, title))
+        if not title or not filled.all():
+            filled |= (holds := np.asarray(pc.binary_length(column)) > 0)
         if title or holds.any():
-            kept[position] = title or f"Unnamed: {position}"
-    if repeated := [title for title, count in Counter(kept.values()).items() if count > 1]:
+            titles.append(title or f"Unnamed: {position}")
+            kept.append(column)
+    if repeated := [title for title, times in Counter(titles).items() if times > 1]:
         raise InputError(f"{name} has more than one column called {listed(repeated)}. Rename or remove the copies.")
-    table = pa.table({title: columns[position] for position, title in kept.items()}).to_pandas()
+    table = pa.table(kept, titles).to_pandas()
     table.index = pd.Index(rows, name="row")
-    if not (is_data := (filled > 0) & ~like_header).all():
+    if not (is_data := filled & ~like_header).all():
         table = table[is_data]
     questions = {}
     if len(table) and (table.iloc[:2, 0].str.startswith('{"ImportId"').any() or table.iat[0, 0] == "Start Date"):
@@ -288,6 +409,6 @@ def _tidy(header: list[str], cells: pa.Table, rows: np.ndarray, name: str, total
     while totals and len(table) and re.fullmatch(r"(?i)((grand )?totals?|sum|mean|average):?", table.iat[-1, 0]):
         table = table.iloc[:-1]
     if table.empty:
-        raise InputError(f"{name} has no rows below its header.")
+        raise InputError(f"{name} has no rows below its header. Save or copy it again.")
     table.attrs["questions"] = questions
     return table

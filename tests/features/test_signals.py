@@ -77,7 +77,7 @@ def test_an_undefined_measure_says_why(call, x, reason):
 
 @pytest.mark.parametrize("call", CALLS[1:])
 def test_a_series_past_the_limit_is_refused_before_it_is_read(call):
-    with pytest.raises(vd.InputError, match="1,000,000"):
+    with pytest.raises(vd.InputError, match="1,440,000"):
         call(da.zeros(MAX_FRAMES + 1))
 
 

@@ -11,7 +11,7 @@ from voicedask.errors import InputError, listing
 from voicedask.readers.files import File, names_in
 from voicedask.readers.formats import READERS
 from voicedask.readers.recordings import Recording
-from voicedask.runtime.cache import publish
+from voicedask.runtime.cache import publish, remove
 
 FORMAT_VERSION = 1
 
@@ -95,7 +95,7 @@ def sweep(index: Index) -> None:
     listed = {"zarr.json", *(name for stored in index.recordings.values() for name in row_files(stored))}
     for name, folder in _files(index).items():
         if name not in listed:
-            (folder / name).unlink(missing_ok=True)
+            remove(folder / name)
 
 
 def _files(index: Index) -> dict[str, UPath]:

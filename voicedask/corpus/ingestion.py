@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from dask import delayed
 from isal import isal_zlib
 from upath import UPath
 
@@ -19,11 +19,13 @@ from voicedask.readers.recordings import MAX_FRAMES, Frames, Recording
 from voicedask.readers.transcripts import Transcript, read_transcript
 from voicedask.runtime.cache import digest, person_key
 from voicedask.runtime.lock import exclusive
-from voicedask.runtime.tasks import batches, finished_tasks, parcel, say
+from voicedask.runtime.tasks import batch_tasks, finished_tasks, say
 from voicedask.settings.audio import Audio
 
 VERSION = 1  # of what ingestion derives: turns and quality
-OVERHEAD_FRAMES = 3000  # opening a file and writing a shard cost as much as this many frames
+# Rough seconds of one core: for opening a file and writing a shard, and for an hour of frames or of audio.
+SECONDS_PER_FILE, SECONDS_PER_HOUR, SECONDS_PER_AUDIO_HOUR = 0.01, 1.6, 40.0
+BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s
 
 
 def ingest(
@@ -42,6 +44,18 @@ def ingest(
         index = read_index(corpus, recordings[0].reader)
         _note_unlisted(index, listed or recordings)
         return _ingest(recordings, index, settings, simulated)
+
+
+def rough_hours(recording: Recording) -> float:
+    """Return about how long a recording is, going by its file's size."""
+    whole = recording.file.size / BYTES_PER_HOUR.get("." + recording.file.name.rpartition(".")[2].lower(), 58e6)
+    return min(whole, (recording.span[1] - recording.span[0]) / 3600) if recording.span else whole
+
+
+def reading_seconds(recording: Recording) -> float:
+    """Return about how long one core takes to ingest a recording."""
+    pace = SECONDS_PER_AUDIO_HOUR if recording.reader == "audio" else SECONDS_PER_HOUR
+    return SECONDS_PER_FILE + pace * rough_hours(recording)
 
 
 def _note_unlisted(index: Index, listed: Sequence[Recording]) -> None:
@@ -70,9 +84,9 @@ def _ingest(
         say(f"{len(recordings) - len(pending)} recordings are stored, {len(pending) - again} new, {again} changed.")
 
     jobs = [(row, one, fingerprints[one.name]) for row, one in enumerate(pending, index.rows_used)]
-    weights = [OVERHEAD_FRAMES + recording.file.size / reader.bytes_per_frame for recording in pending]
-    tasks = [delayed(_store_all)(parcel(batch), index.corpus, settings, simulated) for batch in batches(jobs, weights)]
-    faults = _commit(index, tasks, len(pending)) if pending else {}
+    seconds = [reading_seconds(recording) for recording in pending]
+    tasks = batch_tasks(partial(_store_or_fault, index.corpus, settings, simulated), jobs, seconds)
+    faults = _commit(index, tasks, len(pending), sum(seconds)) if pending else {}
 
     # The listing is newer than the index: a file may have moved, or a manifest's other columns changed.
     stored = {
@@ -90,7 +104,7 @@ def _fingerprint(recording: Recording, version: object) -> str:
     return f"{person_key(recording.participant)}/{digest(version, files, rest)}"
 
 
-def _commit(index: Index, tasks: list[object], rows: int) -> dict[str, str]:
+def _commit(index: Index, tasks: list[object], rows: int, seconds: float) -> dict[str, str]:
     """Run the tasks, listing their rows in the index as they finish. Returns the faults, by recording."""
     earlier = dict(index.recordings)
     index.rows_used += rows
@@ -99,8 +113,8 @@ def _commit(index: Index, tasks: list[object], rows: int) -> dict[str, str]:
     layouts: dict[Layout, list[object]] = {index.layout: ["the corpus"]} if index.layout and earlier else {}
     due = 0.0
     try:
-        for _, outcomes in finished_tasks(tasks, "Reading recordings"):
-            for name, outcome in outcomes.items():
+        for _, outcomes in finished_tasks(tasks, "Reading recordings", seconds):
+            for name, outcome in outcomes:
                 if isinstance(outcome, str):
                     faults[name] = outcome
                     continue
@@ -133,18 +147,16 @@ def _mixed_layouts(layouts: dict[Layout, list[object]]) -> str:
     )
 
 
-def _store_all(
-    jobs: list[tuple[int, Recording, str]], corpus: str, settings: Audio, simulated: bool
-) -> dict[str, Stored | str]:
-    outcomes: dict[str, Stored | str] = {}
-    for row, recording, fingerprint in jobs:
-        try:
-            outcomes[recording.name] = _store(recording, corpus, row, fingerprint, settings, simulated)
-        except MissingExtra:
-            raise
-        except InputError as error:  # carried home as a value, so that one run names every faulty file
-            outcomes[recording.name] = str(error)
-    return outcomes
+def _store_or_fault(
+    corpus: str, settings: Audio, simulated: bool, job: tuple[int, Recording, str]
+) -> tuple[str, Stored | str]:
+    row, recording, fingerprint = job
+    try:
+        return recording.name, _store(recording, corpus, row, fingerprint, settings, simulated)
+    except MissingExtra:
+        raise
+    except InputError as error:  # carried home as a value, so that one run names every faulty file
+        return recording.name, str(error)
 
 
 def _store(recording: Recording, corpus: str, row: int, fingerprint: str, settings: Audio, simulated: bool) -> Stored:

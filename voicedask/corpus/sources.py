@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import call
 
 import pandas as pd
-from dask import delayed
 from upath import UPath
 
 from voicedask.corpus.index import is_corpus, open_index
@@ -25,17 +26,15 @@ from voicedask.readers.folders import (
     unread_audio,
 )
 from voicedask.readers.formats import READERS, TRANSCRIPT, kind_of
-from voicedask.readers.manifest import PATH, manifest_recordings, path_column
+from voicedask.readers.manifest import PATH, is_manifest, manifest_recordings, path_column
 from voicedask.readers.recordings import Recording
 from voicedask.readers.tables import TABLE_SUFFIXES, read_table
 from voicedask.runtime.cache import cached, digest
 from voicedask.runtime.lock import exclusive
-from voicedask.runtime.tasks import batches, parcel, run_tasks, say
+from voicedask.runtime.tasks import map_items, say
 from voicedask.settings.simulation import Simulation
 from voicedask.settings.study import Study
-from voicedask.simulation.interviews import MARKER, Job, run_in_turn, simulate_interviews
-
-LARGEST_MANIFEST = 64 << 20  # bytes; a larger table is not read twice to find that it holds features
+from voicedask.simulation.interviews import MARKER, Job, simulate_interviews
 
 
 @dataclass
@@ -85,8 +84,7 @@ def write_simulated(folder: UPath, settings: Simulation, seed: int = 42) -> pd.D
     """Have the workers write simulated interviews to `folder`, and return their labels."""
 
     def on_workers(jobs: list[Job]) -> None:
-        grouped = batches(jobs, [6000 * settings.minutes] * len(jobs))
-        run_tasks([delayed(run_in_turn)(parcel(batch)) for batch in grouped], "Simulating interviews")
+        map_items(call, jobs, [0.02 + 0.08 * settings.minutes] * len(jobs), "Simulating interviews")
 
     return simulate_interviews(folder, settings, seed, on_workers)
 
@@ -145,7 +143,7 @@ def _file(location: UPath, study: Study) -> Source:
     if not file.name.lower().endswith((*TABLE_SUFFIXES, ".txt")):
         raise InputError(f"{location} is not a recording, an archive or a table ({', '.join(TABLE_SUFFIXES)}).")
     source = Source(study.out / "corpus.zarr", simulated=marker is not None)
-    table = read_table(file, [*PATH, *filter(None, [study.labels.id])]) if file.size < LARGEST_MANIFEST else None
+    table = read_table(file, [*PATH, *filter(None, [study.labels.id])]) if is_manifest(file, study.labels.id) else None
     if table is None or (column := path_column(table)) is None:
         return replace(source, table=file)
     source.recordings, faults = manifest_recordings(
@@ -173,15 +171,13 @@ def _with_own_turns(recordings: list[Recording], folder: str) -> list[Recording]
 def _recognise(files: Sequence[File], source: Source, study: Study) -> dict[File, Kinds]:
     """Return what each file is or holds. Damaged archives join the source's faults."""
     # A tar archive has no directory, so listing it means inflating it. A remote file costs a round trip.
-    weights = [
-        file.size / 2000 if file.is_tar else (100 if "://" in file.url else 2) * file.name.endswith((".zip", ".csv"))
+    seconds = [
+        file.size / 4e8 if file.is_tar else (0.02 if "://" in file.url else 1e-4) * file.name.endswith((".zip", ".csv"))
         for file in files
     ]
-    if sum(weights) < 20_000:  # a moment's work, for which no queue should be joined
-        outcomes = _recognise_all(list(files), study.cache)
-    else:
-        tasks = [delayed(_recognise_all)(parcel(batch), study.cache) for batch in batches(files, weights)]
-        outcomes = [outcome for batch in run_tasks(tasks, "Listing files") for outcome in batch]
+    attempt = partial(_recognise_or_fault, study.cache)
+    # For a moment's work, no queue should be joined.
+    outcomes = map(attempt, files) if sum(seconds) < 4 else map_items(attempt, files, seconds, "Listing files")
     held = {}
     for file, outcome in zip(files, outcomes, strict=True):
         if isinstance(outcome, str):
@@ -191,17 +187,14 @@ def _recognise(files: Sequence[File], source: Source, study: Study) -> dict[File
     return held
 
 
-def _recognise_all(files: list[File], cache: UPath) -> list[Kinds | str]:
-    def attempt(file: File) -> Kinds | str:
-        def rows() -> dict[str, list[list[str]]]:
-            return {"rows": [[str(part.member), str(part.size), kind] for part, kind in recognise(file)]}
+def _recognise_or_fault(cache: UPath, file: File) -> Kinds | str:
+    def rows() -> dict[str, list[list[str]]]:
+        return {"rows": [[str(part.member), str(part.size), kind] for part, kind in recognise(file)]}
 
-        try:
-            if not file.is_tar:
-                return recognise(file)
-            listed = cached(cache / "cohort", digest(file), rows)["rows"].tolist()
-            return [(replace(file, member=name, size=int(size)), kind) for name, size, kind in listed]
-        except InputError as error:
-            return str(error)
-
-    return [attempt(file) for file in files]
+    try:
+        if not file.is_tar:
+            return recognise(file)
+        listed = cached(cache / "cohort", digest(file), rows)["rows"].tolist()
+        return [(replace(file, member=name, size=int(size)), kind) for name, size, kind in listed]
+    except InputError as error:
+        return str(error)

@@ -53,7 +53,7 @@ def run_replicates(
         delayed(_run_block)(shared, block, batch, dask_key_name=f"{name}-{block.start}")
         for block in replicate_blocks(count, seconds_each)
     ]
-    finished[key] = np.concatenate(run_tasks(blocks, label))
+    finished[key] = np.concatenate(run_tasks(blocks, label, seconds))
     return finished[key]
 
 

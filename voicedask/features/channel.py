@@ -11,8 +11,7 @@ from voicedask.errors import InputError
 from voicedask.features.family import Undefined
 from voicedask.features.neighbours import Neighbours, find_neighbours, upper_ranks
 from voicedask.features.pairs import PairCounts, count_pairs
-
-MAX_FRAMES = 1_000_000  # for measures whose cost grows with the square of the length; 2.8 hours at 100 frames a second
+from voicedask.readers.recordings import MAX_FRAMES
 
 NO_FRAMES = Undefined("no valid frames")
 CONSTANT = Undefined("the channel is constant")

@@ -21,4 +21,4 @@ def _measures(channel: Channel, settings: Features) -> Measures:
     return {"determinism": channel.featureless or determinism(channel, settings.radius)}
 
 
-DETERMINISM = Family(version=1, depends_on=("radius",), per_channel=_measures)
+DETERMINISM = Family(version=1, depends_on=("radius",), per_channel=_measures, seconds_per_hour=4)

@@ -71,4 +71,4 @@ def _measures(channel: Channel, settings: Features) -> Measures:
     }
 
 
-ENTROPY = Family(version=1, depends_on=("radius",), per_channel=_measures)
+ENTROPY = Family(version=1, depends_on=("radius",), per_channel=_measures, seconds_per_hour=5)

@@ -3,10 +3,10 @@
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from dask import delayed
 
 from voicedask.arrays import generator
 from voicedask.corpus.cohort import Cohort, require_frames
@@ -18,11 +18,10 @@ from voicedask.features.families import family
 from voicedask.features.family import Family, Measures, Undefined
 from voicedask.runtime.cache import digest, keep, lookup, recording_cache
 from voicedask.runtime.cluster import gpu_workers
-from voicedask.runtime.tasks import batches, parcel, run_tasks
+from voicedask.runtime.tasks import map_items
 from voicedask.settings.study import OPTIONS, Study, default_of
 
 TABLE = "table"  # the one family of a table of ready features
-OVERHEAD_FRAMES = 3000  # reading a shard and keeping the result cost as much as this many frames
 
 Arrays = dict[str, np.ndarray]  # names, values, and for each undefined value its position and reason
 
@@ -109,27 +108,28 @@ def _measure_cohort(
     for one in families.values():
         if one.prepare:
             one.prepare(study, stored)
-    groups = batches(stored, [OVERHEAD_FRAMES + one.n_frames for one in stored])
-    tasks = [delayed(_measure_all)(parcel(group), parcel((families, keys, study, shuffled))) for group in groups]
-    measured = [
-        one for batch in run_tasks(tasks, "Measuring features", on_gpu and bool(gpu_workers())) for one in batch
-    ]
+    seconds = [_seconds(families.values(), one) for one in stored]
+    job = partial(_measure_or_look_up, families, keys, study, shuffled)
+    label = "Measuring shuffled frames" if shuffled else "Measuring features"
+    measured = map_items(job, stored, seconds, label, on_gpu and bool(gpu_workers()))
     return {name: [one[name] for one in measured] for name in families}
 
 
-def _measure_all(
-    batch: list[Stored], job: tuple[dict[str, Family], dict[str, str], Study, bool]
-) -> list[dict[str, Arrays]]:
-    families, keys, study, shuffled = job
-    results = []
-    for stored in batch:
-        folder = recording_cache(study.cache, stored.fingerprint)
-        found = {name: arrays for name in families if (arrays := lookup(folder, keys[name]))}
-        if due := {name: one for name, one in families.items() if name not in found}:
-            measured = measure(read_speech(stored, study.features.frames), due, study, shuffled)
-            found |= {name: keep(folder, keys[name], _as_arrays(measures)) for name, measures in measured.items()}
-        results.append(found)
-    return results
+def _seconds(families: Iterable[Family], stored: Stored) -> float:
+    hours = stored.n_frames / stored.layout.rate / 3600
+    wordless = stored.layout.feature_set == "audio" and not stored.has_text
+    return sum(one.seconds(hours, wordless) for one in families)
+
+
+def _measure_or_look_up(
+    families: dict[str, Family], keys: dict[str, str], study: Study, shuffled: bool, stored: Stored
+) -> dict[str, Arrays]:
+    folder = recording_cache(study.cache, stored.fingerprint)
+    found = {name: arrays for name in families if (arrays := lookup(folder, keys[name]))}
+    if due := {name: one for name, one in families.items() if name not in found}:
+        measured = measure(read_speech(stored, study.features.frames), due, study, shuffled)
+        found |= {name: keep(folder, keys[name], _as_arrays(measures)) for name, measures in measured.items()}
+    return found
 
 
 def measure(

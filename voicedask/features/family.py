@@ -20,6 +20,7 @@ class Undefined:
 
 
 Measures = dict[str, float | Undefined]
+WHISPER_SECONDS_PER_HOUR = 2000
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,9 @@ class Family:
     identify: Callable[["Study"], object] | None = None
     # Runs on the client before any work that is not cached, to fetch a model that workers will need.
     prepare: Callable[["Study", list["Stored"]], None] | None = None
+    seconds_per_hour: float = 0.6  # of one core, roughly; it sizes tasks, and the plan's estimate
+    transcribes: bool = False  # audio that comes without its words
+
+    def seconds(self, hours: float, wordless: bool = False) -> float:
+        """Return roughly how long one core takes to measure a recording."""
+        return 0.005 + hours * (self.seconds_per_hour + WHISPER_SECONDS_PER_HOUR * (self.transcribes and wordless))

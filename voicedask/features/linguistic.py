@@ -70,4 +70,5 @@ LINGUISTIC = Family(
     needs_gpu=True,
     identify=lambda study: (read_dictionary(study.audio.dictionary), model_identity(study.audio.whisper)),
     prepare=fetch_whisper,
+    transcribes=True,
 )

@@ -117,4 +117,5 @@ RQA = Family(
     version=1,
     depends_on=("radius", "dimension", "delay", "metric", "theiler", "min_line", "scales"),
     per_channel=_measures,
+    seconds_per_hour=90,
 )

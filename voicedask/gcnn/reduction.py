@@ -22,6 +22,11 @@ Merge = Callable[[Sequence[Summary]], Summary]
 FAN_IN, MOST_RESULTS = 4, 32
 
 
+def pass_seconds(stored: "Stored") -> float:
+    """Return roughly how long one core takes to read a recording's frames and go through them once."""
+    return 0.003 + 5e-7 * stored.n_frames
+
+
 def summarise_sets(
     read: Read,
     stored: Sequence["Stored"],
@@ -36,13 +41,11 @@ def summarise_sets(
     """
     cells, cell_of = np.unique(members.T, axis=0, return_inverse=True)
     work = [(cell_of[i], stored[i]) for i in np.argsort(cell_of, kind="stable") if members[:, i].any()]
-    tasks = [
-        dask.delayed(_summarise_cells)(parcel(read), parcel(batch), summarise)
-        for batch in batches(work, [recording.n_frames for _, recording in work])
-    ]
+    seconds = [pass_seconds(recording) for _, recording in work]
+    tasks = [dask.delayed(_summarise_cells)(parcel(read), parcel(batch), summarise) for batch in batches(work, seconds)]
     while len(tasks) > MOST_RESULTS:
         tasks = [dask.delayed(_merge_cells)(tasks[i : i + FAN_IN], merge) for i in range(0, len(tasks), FAN_IN)]
-    by_cell = _merge_cells(run_tasks(tasks, label), merge)
+    by_cell = _merge_cells(run_tasks(tasks, label, sum(seconds)), merge)
     return [merge([by_cell[cell] for cell in np.flatnonzero(inside).tolist()]) for inside in cells.T]
 
 

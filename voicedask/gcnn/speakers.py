@@ -3,15 +3,16 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
-from dask import delayed
 
 from voicedask.arrays import FloatArray, IntArray, generator
 from voicedask.corpus.selection import read_speech
 from voicedask.corpus.store import Stored
-from voicedask.runtime.tasks import batches, parcel, run_tasks
+from voicedask.gcnn.reduction import pass_seconds
+from voicedask.runtime.tasks import map_items
 
 Part = Literal["all", "training", "validation", "test"]
 TENTHS = {"all": (0, 10), "training": (0, 8), "validation": (8, 9), "test": (9, 10)}
@@ -76,13 +77,11 @@ class Speaker:
 
 def recording_levels(read: FrameReader, stored: Sequence[Stored]) -> FloatArray:
     """Return each channel's mean in each recording, shape (recording, channel), from the workers."""
-    grouped = batches(stored, [one.n_frames for one in stored])
-    tasks = [delayed(_levels)(parcel(read), parcel(batch)) for batch in grouped]
-    return np.concatenate(run_tasks(tasks, "Measuring voices"))
+    return np.stack(map_items(partial(_levels, read), stored, list(map(pass_seconds, stored)), "Measuring voices"))
 
 
-def _levels(read: FrameReader, batch: Sequence[Stored]) -> FloatArray:
-    return np.stack([channel_means(read(stored)) for stored in batch])
+def _levels(read: FrameReader, stored: Stored) -> FloatArray:
+    return channel_means(read(stored))
 
 
 def channel_means(values: FloatArray) -> FloatArray:

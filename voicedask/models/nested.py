@@ -50,7 +50,7 @@ def run_experiments(experiments: Sequence[Experiment]) -> list[Outcome]:
         total += count * seconds
     if total > LONG_RUN:
         say(f"The nested cross-validation will take roughly {max(total / 60, 1):,.0f} min of one core.")
-    finished = (fold for block in run_tasks(tasks, "Nested cross-validation") for fold in block)
+    finished = (fold for block in run_tasks(tasks, "Nested cross-validation", total) for fold in block)
     return [
         _outcome(one, [next(finished) for _ in range(one.splits.repeats * one.splits.count)]) for one in experiments
     ]

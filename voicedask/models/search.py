@@ -87,7 +87,7 @@ def search_predictions(
     tasks = [delayed(_predict_others)(parcel(classifier), X, y, person, row, seed) for row in weights]
     if threading.current_thread() is not threading.main_thread():  # a task that waits for tasks can block its worker
         return np.array(dask.compute(*tasks, scheduler=dask.local.get_sync))
-    return np.array(run_tasks(tasks, "Tuning in each fold"))
+    return np.array(run_tasks(tasks, "Tuning in each fold", search_seconds(classifier, X, y, person) * len(tasks)))
 
 
 def _predict_others(

@@ -3,41 +3,64 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import dask
-import dask.threaded
+import dask.local
+from dask import delayed
 from dask.task_spec import DataNode
 
 from voicedask.errors import RunError
-from voicedask.runtime.cluster import active_client, await_workers, worker_count, working
+from voicedask.runtime.cluster import _requests, active_client, await_workers, worker_count, working
 
 if TYPE_CHECKING:
     from distributed import Client
     from rich.console import Console
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 TASK_SECONDS = 1.0  # long beside the scheduler's few milliseconds a task, short enough to share out evenly
+WORTH_WORKERS = 8.0  # seconds of one core; threads finish less before worker processes have loaded their libraries
 WATCH_SECONDS = 2.0  # between looks at whether workers have come or gone
+FETCH_SECONDS = 60.0
 
 
-def run_tasks(tasks: Sequence[Any], label: str, gpu: bool = False) -> list[Any]:
+def map_items(
+    function: Callable[[T], R], items: Sequence[T], seconds: Sequence[float], label: str, gpu: bool = False
+) -> list[R]:
+    """Return `function` of each item, computed in batches. `seconds` is each one's rough time on one core."""
+    tasks = batch_tasks(function, items, seconds)
+    return [result for batch in run_tasks(tasks, label, sum(seconds), gpu) for result in batch]
+
+
+def batch_tasks(function: Callable[[T], R], items: Sequence[T], seconds: Sequence[float]) -> list[Any]:
+    """Return tasks that each give the list of `function`'s results for one of the `batches`."""
+    return [delayed(_each)(parcel(function), parcel(batch)) for batch in batches(items, seconds)]
+
+
+def _each(function: Callable[[T], R], batch: list[T]) -> list[R]:
+    return [function(item) for item in batch]
+
+
+def run_tasks(tasks: Sequence[Any], label: str, seconds: float = 0, gpu: bool = False) -> list[Any]:
     """Return the results of `dask.delayed` tasks, from the active cluster or else from threads.
 
-    `gpu` keeps them to workers with a GPU.
+    `seconds` is their rough time on one core, which decides whether to start this machine's workers. `gpu` keeps
+    them to workers with a GPU.
     """
-    return [result for _, result in sorted(finished_tasks(tasks, label, gpu), key=lambda pair: pair[0])]
+    return [result for _, result in sorted(finished_tasks(tasks, label, seconds, gpu), key=lambda pair: pair[0])]
 
 
-def finished_tasks(tasks: Sequence[Any], label: str, gpu: bool = False) -> Iterator[tuple[int, Any]]:
+def finished_tasks(tasks: Sequence[Any], label: str, seconds: float, gpu: bool = False) -> Iterator[tuple[int, Any]]:
     """Yield each task's position and result as it finishes. The first error cancels the rest."""
     if not tasks:
         return
-    client = active_client(start=len(tasks) > 1)  # starting workers for one task only delays it
+    client = active_client(
+        start=len(tasks) > 1 and (seconds > WORTH_WORKERS or any(r.runtime.workers for r in _requests))
+    )
     with _progress(label, len(tasks)) as advance:
         for finished in _on_cluster(client, tasks, gpu) if client else _on_threads(tasks):
             advance()
@@ -45,10 +68,16 @@ def finished_tasks(tasks: Sequence[Any], label: str, gpu: bool = False) -> Itera
 
 
 def _on_threads(tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-    # In rounds, so that the caller can keep finished work, and progress shows, before the last task ends.
-    size = 4 * worker_count()
-    for start in range(0, len(tasks), size):
-        yield from enumerate(dask.compute(*tasks[start : start + size], scheduler=dask.threaded.get), start)
+    from threadpoolctl import threadpool_limits
+
+    # Dask's own threaded scheduler returns nothing until the last task ends, so no finished work could be kept.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(worker_count()) as pool:
+        futures = {pool.submit(task.compute, scheduler=dask.local.get_sync): i for i, task in enumerate(tasks)}
+        try:
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _on_cluster(client: "Client", tasks: Sequence[Any], gpu: bool) -> Iterator[tuple[int, Any]]:
@@ -70,12 +99,20 @@ def _on_cluster(client: "Client", tasks: Sequence[Any], gpu: bool) -> Iterator[t
                     watched = time.monotonic()
                 try:
                     position = done.get(timeout=WATCH_SECONDS)
+                    result = futures[position].result(timeout=FETCH_SECONDS)
                 except Empty:
                     continue
-                yield position, futures[position].result()
+                except TimeoutError:
+                    if futures[position].status == "error":  # the task's own
+                        raise
+                    done.put(position)  # its worker died with the result, so it is being computed again
+                    continue
+                yield position, result
                 remaining -= 1
         except KilledWorker as error:
-            raise RunError("A task killed every worker that tried it. They may need more memory.") from error
+            raise RunError(
+                "A task killed every worker that tried it. They may need more memory or wall time."
+            ) from error
         except CancelledError as error:
             raise RunError(f"The scheduler dropped the work: {error}") from error
         finally:
@@ -96,19 +133,19 @@ def replicate_blocks(count: int, seconds_each: float) -> list[range]:
     return [range(i * count // blocks, (i + 1) * count // blocks) for i in range(blocks)]
 
 
-def batches(items: Sequence[T], weights: Sequence[float], limit: float = 200_000) -> list[list[T]]:
-    """Group `items` in order, up to a weight of `limit` (in frames) a batch, so that short clips share a task."""
-    total = sum(weights)
+def batches(items: Sequence[T], seconds: Sequence[float]) -> list[list[T]]:
+    """Group `items` in order, into about a second's work each, so that short clips share a task."""
+    limit, total = TASK_SECONDS, sum(seconds)
     if total > limit / 10:  # enough work to be worth spreading over every worker
         limit = min(limit, total / (2 * worker_count()))
     grouped: list[list[T]] = []
     load = math.inf
-    for item, weight in zip(items, weights, strict=True):
-        if load + weight > limit:
+    for item, cost in zip(items, seconds, strict=True):
+        if load + cost > limit:
             grouped.append([])
             load = 0
         grouped[-1].append(item)
-        load += weight
+        load += cost
     return grouped
 
 

@@ -8,7 +8,7 @@ from dataclasses import Field, dataclass, field
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from voicedask.errors import InputError
+from voicedask.errors import InputError, how_to_install
 
 
 @dataclass(frozen=True)
@@ -112,5 +112,7 @@ def absolute(location: str) -> str:
     try:
         fsspec.get_filesystem_class(location.partition("://")[0])
     except (ImportError, ValueError) as error:
-        raise InputError(f'{location} cannot be opened: {error}. For S3, run: pip install ".[cloud]"') from error
+        raise InputError(
+            f"{location} cannot be opened: {error}. S3 needs an extra. {how_to_install('cloud')}"
+        ) from error
     return location

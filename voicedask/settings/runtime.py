@@ -8,7 +8,10 @@ class Runtime:
     """Where it runs"""
 
     workers: int | None = option(
-        None, "Worker processes to start, at most. Default: one per core, or the profile's.", minimum=1, maximum=10_000
+        None,
+        "Worker processes to start, at most. Default: the profile's, or one per core for all but small work.",
+        minimum=1,
+        maximum=10_000,
     )
     scheduler: str | None = option(None, "Use the running Dask scheduler at this address.", metavar="ADDRESS")
     scheduler_file: str | None = option(

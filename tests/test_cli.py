@@ -89,3 +89,16 @@ def test_a_run_on_a_table_repeats_from_its_settings(command, tmp_path):
     assert command("features", tmp_path / "table.csv", "--out", tmp_path) == 0
     assert command("features", "--config", tmp_path / "features/settings.toml") == 0
     assert command("features", tmp_path / "table.csv", "--out", tmp_path, "--families", "hurst") == 2
+
+
+def test_the_terminal_says_who_was_left_out_and_what_a_run_replaces(command, tmp_path, capsys):
+    table = vd.simulate_table(30, 5)
+    table.loc[:1, "phq8_1":"phq8_8"] = None
+    table.to_csv(tmp_path / "table.csv", index=False)
+    arguments = ["bootstrap", tmp_path / "table.csv", "--out", tmp_path, "--resamples", 20, "--repeats", 1]
+    assert command(*arguments) == 0
+    assert command(*arguments, "--workers", 1) == 0
+    printed = capsys.readouterr()
+    assert "(2). They are listed in" in printed.out and "replaces" not in printed.err
+    assert command(*arguments, "--folds", 3) == 0
+    assert "which had another --folds." in capsys.readouterr().err

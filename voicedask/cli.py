@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from voicedask.errors import InputError, RunError
+from voicedask.errors import InputError, RunError, listing
 from voicedask.settings.options import choices, declaration, flag, is_repeatable, item_type
 from voicedask.settings.study import (
     GROUPS,
     OPTIONS,
     PIPELINES,
     Study,
+    as_plain_values,
     configure,
     default_of,
     options_of,
@@ -71,14 +72,35 @@ def _execute(run: Recipe, study: Study) -> int:
             return 0
         check = partial(plan.check_workers, study, needs)
     with exclusive(study.folder):
+        if changed := _changed_options(study):
+            print(f"This run replaces the result in {study.folder}, which had another {changed}.", file=sys.stderr)
         with cluster(runtime, check):
             result = run(study)
         if result is None:
             return 0
         write_output(result, study)
-    print(*verdict(result), *(f"Warning: {warning}" for warning in result.warnings), sep="\n")
+    print(*verdict(result), *_left_out(result, study), *(f"Warning: {one}" for one in result.warnings), sep="\n")
     print(f"Report: {study.folder / 'report.html'}")
     return 1 if result.summary.get("failed") else 0
+
+
+def _changed_options(study: Study) -> str:
+    """Name the options in which `study` differs from the run whose result it will replace."""
+    try:
+        earlier = tomllib.loads((study.folder / "settings.toml").read_text("utf-8"))
+    except (OSError, ValueError):
+        return ""
+    now, where = as_plain_values(study), {"out", *(name for name in OPTIONS if OPTIONS[name][0] == "runtime")}
+    return listing(
+        [flag(name) for name in earlier | now if name not in where and earlier.get(name) != now.get(name)], 4
+    )
+
+
+def _left_out(result: "Result", study: Study) -> list[str]:
+    if "left_out" not in result.tables or result.tables["left_out"].empty:
+        return []
+    reasons = "; ".join(f"{reason} ({people:,})" for reason, people in result.tables["left_out"].to_numpy())
+    return [f"People left out, wholly or in part: {reasons}. They are listed in {study.folder / 'left_out.csv'}."]
 
 
 def parse(pipeline: str, arguments: Sequence[str] | None = None) -> Study:
@@ -101,18 +123,19 @@ def _read_config(path: str) -> dict[str, Any]:
 
 def parser(pipeline: str) -> argparse.ArgumentParser:
     """Return a parser that collects the options as text, and leaves out those not given."""
+    shown = options_of(pipeline)
     made = argparse.ArgumentParser(
         f"voicedask {pipeline}",
-        usage="%(prog)s [SOURCE] [options]",
+        usage=f"%(prog)s {'[SOURCE] ' * ('source' in shown)}[options]",
         description=PIPELINES[pipeline][0] + ".",
         epilog="A research tool, not a diagnosis.",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
     made.add_argument("--config", metavar="FILE", help="A TOML file of options, such as a run's settings.toml.")
-    made.add_argument("--preset", metavar="paper", help="The paper's protocol as printed; the report names its flaws.")
+    preset = "The paper's protocol as printed; the report names its flaws."
+    made.add_argument("--preset", metavar="paper", help=preset if "frames" in shown else argparse.SUPPRESS)
     sections = {group: made.add_argument_group(kind.__doc__) for group, kind in GROUPS.items()}
-    shown = options_of(pipeline)
     for name, (group, setting) in OPTIONS.items():
         text = option_help(name, pipeline).replace("%", "%%") if name in shown else argparse.SUPPRESS
         if name == "source":

@@ -87,11 +87,30 @@ def test_clipping_is_counted_at_the_files_own_rate(tmp_path):
 @pytest.mark.parametrize(
     "damage", [lambda data: b"", lambda data: b"<html>Access denied</html>", lambda data: data[: len(data) // 2]]
 )
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.m4a", "a.webm"])
+@pytest.mark.parametrize("name", [name for name, _ in FORMATS])
 def test_an_undecodable_or_truncated_file_is_named(tmp_path, name, damage):
     path = save(tmp_path / name, SOUND, 48000)
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=name):
+        samples(path)
+
+
+@pytest.mark.parametrize("form", ["RF64", "W64", "MP3", "OGG"])
+def test_libsndfiles_own_files_are_whole_until_cut(tmp_path, form):
+    soundfile.write(path := tmp_path / "a.wav", SOUND, RATE, format=form)
+    assert len(samples(path)) == pytest.approx(len(SOUND), abs=0.025 * RATE)
+    path.write_bytes(path.read_bytes()[:-1500])
+    with pytest.raises(InputError, match=r"a\.wav.*(holds .* bytes|cut short)"):
+        samples(path)
+
+
+def test_a_flac_may_end_in_a_tag_but_not_hold_a_wrong_byte(tmp_path):
+    data = bytearray((path := save(tmp_path / "a.flac", SOUND)).read_bytes())
+    path.write_bytes(data + b"TAG" + bytes(125))
+    assert len(samples(path)) == len(SOUND)
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"a\.flac cannot be decoded"):
         samples(path)
 
 

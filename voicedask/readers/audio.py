@@ -9,6 +9,7 @@ import numpy as np
 
 from voicedask.arrays import FloatArray
 from voicedask.errors import InputError, require
+from voicedask.readers.containers import check_whole
 from voicedask.readers.files import File
 from voicedask.readers.recordings import MAX_FRAMES
 
@@ -22,6 +23,7 @@ OPEN_OPTIONS = {
 BLOCK = 1 << 17  # samples per channel, at the file's rate
 HELD_SECONDS = 600  # audio up to this long is decoded once however often it is read
 LONGEST_S = MAX_FRAMES / 100
+LOWEST_RATE, HIGHEST_RATE = 4_000, 384_000
 FULL_SCALE = 0.999
 PRE_ROLL_S = 1.0  # lossy decoders need a few packets to settle after a seek
 
@@ -93,7 +95,7 @@ class Waveform:
         av = require("av", "audio")
         try:
             with self.file.open() as raw:
-                _check_size(raw.read(8), self.file.size)
+                check_whole(raw, self.file.size)
                 raw.seek(0)
                 with av.open(raw, "r", options=OPEN_OPTIONS) as container:
                     yield from self._cut_to_span(container, av.AudioFifo())
@@ -111,6 +113,15 @@ class Waveform:
         stream, declared_s = container.streams.audio[0], (container.duration or 0) / 1e6
         start, stop = self.span or (0.0, np.inf)
         self._check_length(min(declared_s, stop) - start)
+        if stream.codec_context is None:
+            raise ValueError("its codec is unknown")
+        if not LOWEST_RATE <= stream.sample_rate <= HIGHEST_RATE:
+            raise InputError(
+                f"{self.file} has {stream.sample_rate:,} samples a second, and the limits are {LOWEST_RATE:,} and "
+                f"{HIGHEST_RATE:,}. Export it again at 16,000 or more."
+            )
+        if stream.codec_context.name == "flac":  # or a damaged stretch is decoded as noise
+            stream.codec_context.options = {"err_detect": "crccheck+explode"}
         origin = (stream.start_time or 0) * stream.time_base
         seeks = start > PRE_ROLL_S
         if seeks:
@@ -119,7 +130,7 @@ class Waveform:
         for frame in _joined(container.decode(stream), queue):
             self.file_rate = rate = frame.sample_rate
             if position is None:
-                position = round((frame.time - origin) * rate) if seeks else 0
+                position = round(((frame.time or 0) - origin) * rate) if seeks else 0
             first, last = (int(np.clip(np.rint(t * rate) - position, 0, frame.samples)) for t in (start, stop))
             if first < last:
                 yield _as_floats(frame)[:, first:last]
@@ -128,17 +139,9 @@ class Waveform:
                 return
         # An MP3's length may be only an estimate, and a video may outlast its sound.
         exact = container.format.name not in ("mp3", "aac") and len(container.streams) == 1
-        if exact and position and position / rate < declared_s - origin - 1:
-            raise ValueError(f"it holds {position / rate:.0f} of its {declared_s:.0f} s")
-
-
-def _check_size(header: bytes, size: int) -> None:
-    """Refuse an empty file, and a WAV that is cut short, which FFmpeg would read without a word."""
-    declared = int.from_bytes(header[4:], "little") if header.startswith(b"RIFF") else 0
-    if not size:
-        raise ValueError("it is empty")
-    if size + 1000 < declared < 0x7FFF0000:  # a recorder that streams writes a huge size for "unknown"
-        raise ValueError(f"it holds {size:,} of its {declared + 8:,} bytes")
+        slack = 0.001 if container.format.name == "flac" else 1
+        if exact and position and position / rate < declared_s - origin - slack:
+            raise ValueError(f"it holds {position / rate:.1f} of its {declared_s:.1f} s")
 
 
 def _joined(frames: Iterator[Any], queue: Any) -> Iterator[Any]:

@@ -16,6 +16,7 @@ from voicedask.arrays import BoolArray, FloatArray
 from voicedask.errors import InputError, listing
 from voicedask.evaluation.result import strict_json
 from voicedask.models.recipe import Recipe, recipe_of
+from voicedask.readers.tables import check_size
 from voicedask.readers.target import Target
 from voicedask.runtime.cache import publish
 from voicedask.settings.study import Study
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from voicedask.corpus.cohort import Cohort
 
 FORMAT_VERSION = 1
+MAX_BYTES = 1 << 30
 MANIFEST, TENSORS, ESTIMATOR = "model.json", "model.safetensors", "model.skops"
 # Beside scikit-learn's public estimators, which skops trusts itself. Loading any other type is refused.
 TRUSTED_TYPES = (
@@ -86,19 +88,21 @@ class SavedModel:
         return linear if self.kind == "ridge" else np.exp(-np.logaddexp(0, -linear))
 
     def save(self, folder: UPath | str) -> None:
-        """Write the model to `folder`. model.json goes last, with the checksums of the other files."""
+        """Write the model to `folder`. model.json goes last, with the checksums of every file."""
         files = {TENSORS: safetensors.numpy.save({name: np.array(x, order="C") for name, x in self.tensors.items()})}
         if self.estimator is not None:
             import skops.io
 
             files[ESTIMATOR] = skops.io.dumps(self.estimator)
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            **{name: getattr(self, name) for name in ("kind", "pipeline", "features", "threshold", "details")},
-            **{name: asdict(getattr(self, name)) for name in ("target", "recipe", "training")},
-            "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
-        }
-        files[MANIFEST] = json.dumps(strict_json(manifest), indent=2).encode()
+        manifest = strict_json(
+            {
+                "format_version": FORMAT_VERSION,
+                **{name: getattr(self, name) for name in ("kind", "pipeline", "features", "threshold", "details")},
+                **{name: asdict(getattr(self, name)) for name in ("target", "recipe", "training")},
+            }
+        )
+        checksums = {name: _checksum(content) for name, content in (files | {MANIFEST: _canonical(manifest)}).items()}
+        files[MANIFEST] = json.dumps(manifest | {"files": checksums}, indent=2).encode()
         for name, content in files.items():
             publish(UPath(folder) / name, content)
 
@@ -115,16 +119,19 @@ def load_model(folder: UPath | str) -> SavedModel:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} holds no {MANIFEST}. Give --model the folder OUT/<pipeline>/model of a run.")
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if (version := manifest.pop("format_version")) > FORMAT_VERSION:
+        manifest = json.loads(_read(folder / MANIFEST))
+        if (version := manifest["format_version"]) > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has model format {version}, and this voicedask reads up to {FORMAT_VERSION}. Upgrade it."
             )
         checksums = manifest.pop("files")
-        files = {name: (folder / name).read_bytes() for name in (TENSORS, ESTIMATOR) if name in checksums}
+        files = {
+            name: _canonical(manifest) if name == MANIFEST else _read(folder / UPath(name).name) for name in checksums
+        }
         for name, content in files.items():
-            if hashlib.sha256(content).hexdigest() != checksums[name]:
+            if _checksum(content) != checksums[name]:
                 raise InputError(f"{folder / name} is not the file that was saved. Copy the model's folder again.")
+        del manifest["format_version"]
         target = manifest.pop("target")
         return SavedModel(
             target=Target(**target | {"classes": target["classes"] and tuple(target["classes"])}),
@@ -136,8 +143,30 @@ def load_model(folder: UPath | str) -> SavedModel:
         )
     except InputError:
         raise
-    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (
+        FileNotFoundError,
+        IsADirectoryError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise InputError(f"{folder} is not a whole voicedask model ({error!r}). Copy its folder again.") from error
+
+
+def _read(path: UPath) -> bytes:
+    check_size(str(path), path.stat().st_size, MAX_BYTES)
+    return path.read_bytes()
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _canonical(manifest: dict[str, Any]) -> bytes:
+    """Return what model.json's own checksum covers, which no change of layout or line endings alters."""
+    return json.dumps(manifest, sort_keys=True).encode()
 
 
 def _load_estimator(content: bytes, folder: UPath) -> Any:
@@ -217,7 +246,7 @@ def _common(cohort: "Cohort", study: Study, rows: pd.Index, threshold: float, re
 
 
 def _salted(salt: str, key: object) -> str:
-    return hashlib.sha256(f"{salt}{key}".encode()).hexdigest()[:20]
+    return _checksum(f"{salt}{key}".encode())[:20]
 
 
 def _ranges(values: pd.DataFrame) -> dict[str, np.ndarray]:

@@ -96,7 +96,7 @@ def test_every_fault_is_named_in_one_message(join):
         ("id,y\na,1\nb,0", {"target": "y", "ignore": ("z",)}, "--ignore"),
         ("id,y\na,1\nb,0", {"target": "y", "where": ("y=2",)}, "no row has '2'"),
         ("id,y\nx,1\nz,0", {"target": "y"}, "No id in"),
-        ("id,phq9_total,gad7_total\na,1,2", {}, "PHQ-9 and GAD-7"),
+        ("id,phq8_total,phq9_total\na,1,2", {"questionnaire": "GAD-7"}, "PHQ-8 and PHQ-9"),
         ("id,week,phq8\na,0,15\na,8,12\nb,0,2", {}, "--visit.*--where.*--average-scores"),
         ("id,gad7_total\na,7\nb,25", {}, "row 3.*out of range.*--answers-from 1"),
         ("id,gad7_total\na,0\nb,99", {}, "row 3.*out of range.*Correct it"),
@@ -118,6 +118,7 @@ def test_a_target_is_no_covariate_and_its_spellings_are_one_class(join):
 
 REDCAP = """record_id,redcap_event_name,seen,sex,age,phq9_total
 a,screening,2024-01-01,F,30,
+a,week_4,[not completed],,,
 a,baseline,2024-01-10,,,18
 a,week_8,2024-03-10,,,4
 b,baseline,2024-02-01,M,50,3
@@ -136,6 +137,17 @@ def test_where_selects_recordings_and_people(join):
     labelled = join(manifest, "id,y,sex\na,1,F\nb,0,F\nc,1,M", target="y", where=("task=read", "sex=female"))
     assert labelled.case_of.to_dict() == {0: 0, 2: 1}
     assert labelled.left_out.to_numpy().tolist() == [["c", "not selected by --where", ""]]
+
+
+def test_where_may_leave_out_a_whole_file_of_items(join):
+    files = [items("gad7_", 7, f"0,{n},{n},{n},{n},{n},{n},{n}", f"0,0,0,0,0,0,0,{n}", more=",wave") for n in (1, 2)]
+    assert by_person(join("ab", *files, where=("wave=2",)), "score") == {"a": 12, "b": 0}
+
+
+def test_a_case_takes_the_mean_of_its_rows_or_several(join):
+    manifest = {"participant": list("aabb"), "room": ["x", "y", "y", ""], "noise": ["1", "2", "", ""]}
+    covariates = join(manifest, "id,y\na,1\nb,0", target="y").covariates
+    pd.testing.assert_frame_equal(covariates, pd.DataFrame({"room": ["several", "y"], "noise": [1.5, np.nan]}))
 
 
 def test_scores_are_averaged_on_request(join):
@@ -217,6 +229,11 @@ def test_phq8_is_the_first_eight_items_of_a_phq9(join):
     assert by_person(join("abc", text, target="PHQ-8"), "score") == {"a": 7, "b": 0, "c": 24}
 
 
+@pytest.mark.parametrize(("usual", "expected"), [("PHQ-8", "PHQ-9"), ("GAD-7", "GAD-7")])
+def test_of_phq9_and_gad7_each_pipeline_takes_its_own_kind(join, usual, expected):
+    assert join("ab", "id,phq9_total,gad7_total\na,1,20\nb,20,2", questionnaire=usual).target.name == expected
+
+
 def test_answers_coded_from_one(join):
     text = items("gad7_", 7, "1,1,1,1,1,1,2,8", "4,4,4,4,4,4,4,28", more=",gad7_total")
     assert by_person(join("ab", text), "score") == {"a": 1, "b": 21}
@@ -244,6 +261,9 @@ def test_qualtrics_items_are_found_by_their_questions(join):
         ("income", ["$20,000 - $29,000", "Less than £10,000", "150k+", "40-50k"], [24500, 5000, 150000, 45000]),
         ("income", ["3.5e4", "25.000", "Prefer not to say", "-99", "#DIV/0!"], [35000, 25000, np.nan, np.nan, np.nan]),
         ("age", ["25-34", "41 years", "999", "-99", "30,5"], [29.5, 41, np.nan, np.nan, 30.5]),
+        ("income", ["25.000", "32.500", "500-2k", "1.5 million"], [25000, 32500, 1250, 1.5e6]),
+        ("age", ["25 years and 6 months", "18 months", "1990-05"], [np.nan] * 3),
+        ("steps", ["1,234", "950"], ["1,234", "950"]),  # not 1.234
         ("age", ["25.000", "31.500"], [25, 31.5]),
         ("Device", ["1", "2", "Declined"], ["1", "2", np.nan]),
         ("history", ["cognitive decline", "none"], ["cognitive decline", "none"]),

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.readers.sounds import file_at
 from voicedask.errors import InputError
+from voicedask.readers.manifest import is_manifest
 from voicedask.readers.tables import id_column, numbers, parse_numbers, read_table
 
 CLEAN = {"id": ["0306", "0457"], "note": ["a, b; c", ""], "score": ["12", "3"]}
@@ -51,6 +53,36 @@ def test_a_workbook_is_read_from_the_sheet_with_ids(tmp_path):
     assert id_column(table) == "Participant ID"
 
 
+def test_a_workbooks_error_cell_is_no_missing_value(tmp_path):
+    pd.DataFrame({"id": ["a", "b"], "x": ["#N/A", "#DIV/0!"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match="row 3, column 'x': '#DIV/0!'"):
+        numbers(read_table(str(tmp_path / "a.xlsx")), "x")
+
+
+def test_a_short_row_with_a_hash_in_its_id_is_no_comment(tmp_path):
+    assert list(table_of(tmp_path, "id,y,note\n#11,0,late\n#12,1\n#checked\n")["id"]) == ["#11", "#12"]
+
+
+@pytest.mark.parametrize(("other", "expected"), [("0,5", 2706), ("0.5", 2.706)])
+def test_a_point_groups_thousands_beside_decimal_commas(tmp_path, other, expected):
+    assert list(numbers(table_of(tmp_path, f"id;x;y\na;2.706;{other}\nb;950;1\n"), "x")) == [expected, 950]
+
+
+def test_a_cell_may_hold_a_long_interview(tmp_path):
+    assert len(table_of(tmp_path, f"id,text\na,{'word' * 50_000}\n").at[2, "text"]) == 200_000
+
+
+@pytest.mark.parametrize("write", ["csv", "parquet", "excel"])
+def test_a_manifest_is_told_from_features_by_its_head(tmp_path, write):
+    path = tmp_path / f"a.{write.replace('excel', 'xlsx')}"
+    for fractions, expected in ((2, True), (6, False)):
+        table = pd.DataFrame(0.5, range(40), list("abcdef")[:fractions]).assign(id="p", file="p.wav")
+        getattr(table, f"to_{write}")(path, index=False)
+        if write == "csv":
+            path.write_text(path.read_text() + "a,row,with,far,more,cells,than,the,header\n")
+        assert is_manifest(file_at(path)) is expected
+
+
 def test_parquet_numbers_survive_exactly(tmp_path):
     stored = pd.DataFrame({"id": ["01", "02", "03"], "x": [np.pi * 1e-30, np.nan, 1 / 3]})
     table = table_of(tmp_path, stored.to_parquet(), "features.parquet")
@@ -65,6 +97,9 @@ def test_parquet_numbers_survive_exactly(tmp_path):
         (["1.5", "1,234", "12 000"], [1.5, 1234, 12000]),
         (["1,234", "7"], [np.nan, 7]),  # could be either
         (["1.5", "2,5"], [1.5, np.nan]),
+        (["1,234", "-"], [np.nan, np.nan]),
+        (["2,5", "-Inf"], [2.5, -np.inf]),
+        (["1 234 567", "1 2345"], [1234567, np.nan]),
     ],
 )
 def test_numbers_follow_their_column(cells, expected):
@@ -80,6 +115,8 @@ def test_numbers_follow_their_column(cells, expected):
         ("id,a,b\n1,2,3\n4,5", "cut off"),
         ('id,a,b\n1,"x,3\n4,5,6\n', "row 2: a quote"),
         ('id,a\n1,"x\n4,5\n', "row 2: a quote"),
+        ('id,a,b\n1,"x,3\n2,y,4\n3,"z,5\n', "row 2: a quote"),
+        ('id,a\n1,"x\n', "row 2: a quote"),
         ("id,score,score\n1,2,3\n", "more than one column called 'score'"),
         ("id,name\n1,José\n".encode("cp1252"), "not UTF-8"),
         ("id,name\n1,a\n".encode("utf-16"), "not UTF-8"),

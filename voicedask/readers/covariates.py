@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import pandas as pd
 
 from voicedask.readers.demographics import DEMOGRAPHICS, read_covariate
@@ -24,20 +25,32 @@ def case_covariates(
     spellings: dict[str, str] = {}
     named = [_rename(table, without, spellings) for table in tables]
     cells = pd.concat(named, ignore_index=True)
-    earliest = rows.sort_values("order", kind="stable")
-    covariates, notes = {}, []
-    for name in cells.columns:
-        values = read_covariate(name, cells[name].astype(str))
-        by_case = values.groupby(rows["case"])
-        own = by_case.mean() if values.dtype == float else by_case.first().mask(by_case.nunique() > 1, SEVERAL)
-        carried = values[earliest.index].groupby(earliest["participant"]).first()
-        covariates[name] = own.reindex(cases.index).fillna(cases["participant"].map(carried)).astype(values.dtype)
-        if name in DEMOGRAPHICS and (unread := (values.isna() & ~is_missing(cells[name].astype(str))).sum()):
+    decimal_comma = any(table.attrs.get("decimal_comma") for table in tables)
+    # Each spelling is read once, and words are numbered, so that all columns are grouped together.
+    coded, words, notes = {}, {}, []
+    for name, column in cells.items():
+        codes, distinct = pd.factorize(column.astype(str), use_na_sentinel=False)
+        values = read_covariate(name, pd.Series(distinct), decimal_comma)
+        if name in DEMOGRAPHICS and (unread := (values.isna() & ~is_missing(pd.Series(distinct)))[codes].sum()):
             notes.append(
                 f"{unread} of the values of {name} were withheld, impossible or unreadable, and count as missing."
             )
+        if values.dtype != float:
+            number, found = pd.factorize(values)
+            values, words[name] = np.where(number < 0, np.nan, number), pd.array([*found, SEVERAL, None], str)
+        coded[name] = np.asarray(values)[codes]
+    table = pd.DataFrame(coded, rows.index)
+    by_case = table.groupby(rows["case"])
+    own = by_case.mean().reindex(cases.index).to_numpy()
+    varies = (by_case.min() < by_case.max()).reindex(cases.index, fill_value=False).to_numpy(bool)
+    earliest = table.loc[rows.sort_values("order", kind="stable").index].groupby(rows["participant"]).first()
+    chosen = np.where(np.isnan(own), earliest.reindex(cases["participant"]), own)
+    covariates = {
+        name: words[name][np.where(several, -2, np.nan_to_num(values, nan=-1)).astype(int)] if name in words else values
+        for name, values, several in zip(coded, chosen.T, varies.T, strict=True)
+    }
     if "sex" in covariates and (torn := covariates["sex"] == SEVERAL).any():
-        covariates["sex"] = covariates["sex"].mask(torn)
+        covariates["sex"][torn] = None
         notes.append(f"Sex differs between the rows of {torn.sum()} people, and counts as missing for them.")
     if "sex" in covariates and any(_has_daic_gender(table) for table in tables):
         notes.append("DAIC-WOZ's Gender code was taken as 0 = female and 1 = male; sources disagree on it.")

@@ -19,7 +19,8 @@ _BY_KEY = {column_key(spelling): name for name, spellings in DEMOGRAPHICS.items(
 OLDEST = 120
 _SEXES = dict.fromkeys(("f", "w", "woman", "women"), "female") | dict.fromkeys(("m", "man", "men"), "male")
 _WITHHELD = r"(?i)prefer not|rather not|^decline|^refuse|not (?:specified|stated|reported)|unknown|don.t know"
-_AMOUNT = re.compile(r"(\d+(?:[,. ]\d{3}(?!\d))*)([.,]\d+)?\s*(k\b)?", re.IGNORECASE)
+_AMOUNT = re.compile(r"(?i)(\d+(?:[,. ']\d{3}(?!\d))*)([.,]\d+)?\s*(?:(k|thousand|m|million|lakh)s?\b)?")
+_FACTORS = {"": 1, "k": 1e3, "thousand": 1e3, "lakh": 1e5, "m": 1e6, "million": 1e6}
 
 
 def demographic_name(column: str) -> str | None:
@@ -36,7 +37,7 @@ def find_covariate(covariates: pd.DataFrame, name: str) -> str:
     return found
 
 
-def read_covariate(name: str, cells: pd.Series) -> pd.Series:
+def read_covariate(name: str, cells: pd.Series, decimal_comma: bool = False) -> pd.Series:
     """Return a label column as floats where it holds quantities and as text otherwise, NaN where missing."""
     cells = cells.mask(is_missing(cells) | cells.str.contains(_WITHHELD, na=False))
     if name == "sex":
@@ -44,11 +45,14 @@ def read_covariate(name: str, cells: pd.Series) -> pd.Series:
     if name == "site" or column_key(name) == "device":  # names, even where they are numbered
         return cells.groupby(cells.str.casefold()).transform("first")
     if name == "income":
-        return _amounts(cells, parse_numbers(cells.mask(cells.str.fullmatch(r"[1-9]\d{0,2}\.000"))))  # 25.000 is not 25
+        # 25.000 is not 25, and beside it 32.500 is not 32.5.
+        grouped = cells.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}") & cells.str.fullmatch(r"[1-9]\d{0,2}\.000").any()
+        return _amounts(cells, parse_numbers(cells.mask(grouped)))
     if name == "age":
+        cells = cells.mask(cells.str.contains(r"(?i)\d ?(?:mo|m\b|week|day)", na=False))  # not in years
         return _amounts(cells, parse_numbers(cells)).where(lambda age: age <= OLDEST)  # 999 stands for no answer
-    values = parse_numbers(cells, decimal_comma=True)
-    return values if values.notna().equals(cells.notna()) else cells
+    values = parse_numbers(cells, decimal_comma)
+    return values.where(np.isfinite(values)) if values.notna().equals(cells.notna()) else cells
 
 
 def sex_words(cells: pd.Series) -> pd.Series:
@@ -67,11 +71,15 @@ def _amount(text: str) -> float:
     """Return a number, or the middle of a range such as "$20,000 - $29,999". "Under x" is x / 2, "x or more" is x."""
     found = _AMOUNT.findall(text)
     is_range = len(found) == 2 and re.search(r"[-\u2013\u2014]|to|and|but", text)
-    if not (len(found) == 1 or is_range) or text.startswith(("-", "#")):
+    if not (len(found) == 1 or is_range) or re.match(r"#|\W?[-\u2212]", text):
         return np.nan
-    ends = [float(re.sub(r"\D", "", whole) + fraction.replace(",", ".")) for whole, fraction, _ in found]
-    if any(thousands for *_, thousands in found):
-        ends = [end * 1000 if end < 1000 else end for end in ends]
+    amounts = [float(re.sub(r"\D", "", whole) + fraction.replace(",", ".")) for whole, fraction, _ in found]
+    factors = [_FACTORS[unit.casefold()] for *_, unit in found]
+    if factors[0] == 1 and amounts[0] <= amounts[-1]:  # 40-50k, but not 500-2k
+        factors[0] = factors[-1]
+    ends = [amount * factor for amount, factor in zip(amounts, factors, strict=True)]
+    if ends[0] > ends[-1]:  # no range: a date, say
+        return np.nan
     if len(ends) == 1 and re.search(r"(?i)less|under|below|up to|<", text):
         ends.append(0)
     return float(np.mean(ends))

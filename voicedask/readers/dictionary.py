@@ -5,19 +5,23 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import takewhile
 
 from upath import UPath
 
 from voicedask.errors import InputError
 from voicedask.readers.files import File, files_at
+from voicedask.readers.tables import check_size, find_column, numbers, read_table, read_text
 from voicedask.readers.word_lists import default_word_lists
 
 Term = tuple[str, ...]  # a word or a phrase; a word that ends in * is a stem
 Terms = dict[Term, dict[str, float]]  # each term's weight in its categories
 
 # A .dic code is an id, or a choice by context: <of>131/125 or (02 134)125/464. We keep the id after the slash.
-_CODE = re.compile(r"(?:<[^>]*>|\([^)]*\))\d+(?:/(\d+))?|(\d+)")
-_ENTRY = re.compile(rf"(.+?)((?:\s+(?:{_CODE.pattern}))+)")
+_CODE = re.compile(r"(?:<[^<>]*>|\([^()]*\))\d{1,9}(?:/(\d{1,9}))?|(\d{1,9})")
+_PART = re.compile(r"(?:\([^()]*\))?\S+")
+MAX_BYTES = 16 << 20
+LONGEST_STEM = 100  # letters; text without spaces is one long word
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Dictionary:
     def _match(self, words: Sequence[str], at: int) -> Term:
         """Return the longest phrase that starts at `at`, else the word itself, else its longest stem."""
         word = words[at]
-        heads = (word, *(word[:n] + "*" for n in range(len(word), 0, -1)))
+        heads = (word, *(word[:n] + "*" for n in range(min(len(word), LONGEST_STEM), 0, -1)))
         candidates = (term for head in heads for term in self._by_first_word.get(head, ()))
         return max((term for term in candidates if _fits(term, words[at : at + len(term)])), key=len, default=())
 
@@ -99,10 +103,7 @@ def _add(terms: Terms, text: str, weights: Mapping[str, float]) -> None:
 
 
 def _read_dic(file: File, terms: Terms) -> list[str]:
-    try:
-        lines = file.read().decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+    lines = read_text(file, MAX_BYTES).splitlines()
     rows = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
     marks = [i for i, (_, line) in enumerate(rows) if line == "%"]
     if len(marks) < 2:
@@ -110,24 +111,32 @@ def _read_dic(file: File, terms: Terms) -> list[str]:
 
     names: dict[int, str] = {}
     for number, line in rows[marks[0] + 1 : marks[1]]:
-        category = re.fullmatch(r"(\d+)\s+([^\t(]+).*", line)  # a description may follow the name
+        category = re.fullmatch(r"(\d{1,9})\s+([^\t(]+).*", line)  # a description may follow the name
         if not category or names.setdefault(int(category[1]), category[2].strip()) != category[2].strip():
             raise InputError(f"{file}, line {number}: {line!r} should be a number not yet used, a tab and a category.")
     for number, line in rows[marks[1] + 1 :]:
-        entry = _ENTRY.fullmatch(line)
-        if not entry:
-            raise InputError(f"{file}, line {number}: {line!r} should be a term, a tab and its categories' numbers.")
-        term, _, rest = line.partition("\t") if "\t" in line else (entry[1], "", entry[2])
-        ids = [int(otherwise or plain) for otherwise, plain in _CODE.findall(rest) if otherwise or plain]
+        term, codes = _entry(line)
+        if not codes:
+            raise InputError(f"{file}, line {number}: {line[:60]!r} should be a term, a tab and categories' numbers.")
+        ids = [int(code[1] or code[2]) for code in codes if code[1] or code[2]]
         if unknown := set(ids) - names.keys():
             raise InputError(f"{file}, line {number}: there is no category {min(unknown)}. Add it between the % lines.")
         _add(terms, term, {names[i]: 1.0 for i in ids})
     return list(names.values())
 
 
-def _read_dicx(file: File, terms: Terms) -> list[str]:
-    from voicedask.readers.tables import find_column, numbers, read_table
+def _entry(line: str) -> tuple[str, list[re.Match[str]]]:
+    """Return a line's term and its codes, which follow a tab, or else close the line. No codes if they are faulty."""
+    term, tab, rest = line.partition("\t")
+    parts = _PART.findall(rest if tab else line)
+    codes = list(takewhile(bool, map(_CODE.fullmatch, reversed(parts if tab else parts[1:]))))
+    if not tab:
+        term = " ".join(parts[: len(parts) - len(codes)])
+    return term, [] if tab and len(codes) < len(parts) else [code for code in codes if code]
 
+
+def _read_dicx(file: File, terms: Terms) -> list[str]:
+    check_size(str(file), file.size, MAX_BYTES)
     table = read_table(file, expect=("DicTerm",), totals=False)
     column = find_column(table, "DicTerm")
     if column is None:
@@ -136,6 +145,8 @@ def _read_dicx(file: File, terms: Terms) -> list[str]:
     for category in table.columns:
         table[category] = table[category].replace({"X": "1", "x": "1"})
         weights = numbers(table, category).dropna()
+        if len(faulty := weights.index[weights.abs() == float("inf")]):
+            raise InputError(f"{file}, row {faulty[0]}, column {category!r}: the weight is infinite. Correct it.")
         for word, weight in zip(words[weights.index], weights, strict=True):
             _add(terms, word, {category: float(weight)})
     return list(table.columns)

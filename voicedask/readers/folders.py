@@ -11,6 +11,7 @@ from voicedask.errors import InputError, listing
 from voicedask.readers.files import File, folder_contents, members
 from voicedask.readers.formats import READERS, TRANSCRIPT, kind_by_name, kind_of
 from voicedask.readers.recordings import Recording
+from voicedask.readers.tables import ID_NAMES
 
 Kinds = Sequence[tuple[File, str]]  # files, each with its reader or TRANSCRIPT
 
@@ -43,14 +44,15 @@ def folder_recordings(kinds: Kinds, feature_set: str, root: str, id_pattern: str
     recordings = []
     for file, path, transcript in zip(files, paths, match_transcripts(files, kinds), strict=True):
         name = "/".join([*path[:-1], stem(file)])
+        columns: dict[str, str] = {}
         if id_pattern:
-            person = _person_by_pattern(id_pattern, "/".join(_relative(file, root)))
+            person, columns = _by_pattern(id_pattern, "/".join(_relative(file, root)))
         elif (found := interview_id(file)) and (len(path) == 1 or found.isdigit() or path[-2].startswith(f"{found}_P")):
             name = person = found
         else:
             folders = [part.removesuffix(".zip") for part in path[:-1] if part.lower() not in _CONTAINERS]
             person = folders[0] if folders else stem(file)
-        recordings.append(Recording(name, person, feature_set, file, transcript))
+        recordings.append(Recording(name, person, feature_set, file, transcript, columns=columns))
     return recordings
 
 
@@ -67,24 +69,19 @@ def interview_id(file: File) -> str | None:
 
 def match_transcripts(files: Sequence[File], kinds: Kinds) -> list[File | None]:
     """Return each file's transcript: the one of its name in its folder, or else the only one that can be meant."""
-    by_stem: dict[str, list[File]] = defaultdict(list)
-    by_folder: dict[tuple[str, str], list[File]] = defaultdict(list)
+    named: dict[object, list[File]] = defaultdict(list)
     for file, kind in kinds:
         if kind == TRANSCRIPT:
-            by_stem[stem(file).lower()].append(file)
-            by_folder[_place(file)].append(file)
-    recordings_named = Counter(stem(file).lower() for file in files)
-    recordings_placed = Counter(map(_place, files))
+            for key in _namesakes(file):
+                named[key].append(file)
+    recordings = Counter(key for file in files for key in _namesakes(file))
 
     def transcript(file: File) -> File | None:
-        name = stem(file).lower()
-        found = by_stem[name] if recordings_named[name] == 1 else by_folder[_place(file)]
-        if recordings_placed[_place(file)] > 1:
-            found = [other for other in found if _folder(other) == _folder(file)]
+        *wider, beside = _namesakes(file)
         # A table has turns and words, RTTM has turns, and plain text may hold the interviewer's words too.
         rank = {"rttm": 1, "txt": 2}
         return min(
-            found,
+            named[next((key for key in wider if recordings[key] == 1), beside)],
             key=lambda other: (rank.get(other.name.lower().rpartition(".")[2], 0), _folder(other) != _folder(file)),
             default=None,
         )
@@ -129,6 +126,12 @@ def _place(file: File) -> tuple[str, str]:
     return posixpath.basename(_folder(file)), stem(file).lower()
 
 
+def _namesakes(file: File) -> tuple[object, ...]:
+    """Return keys that files of this name share: anywhere, in folders of this name, and in this very folder."""
+    folder_name, name = _place(file)
+    return name, (folder_name, name), (_folder(file), name, "beside")
+
+
 def _relative(file: File, root: str) -> list[str]:
     return [*filter(None, _folder(file).removeprefix(root.replace("\\", "/")).split("/")), file.name]
 
@@ -142,11 +145,15 @@ def _without_shared_folders(paths: list[list[str]]) -> list[list[str]]:
     return paths
 
 
-def _person_by_pattern(pattern: str, path: str) -> str:
+def _by_pattern(pattern: str, path: str) -> tuple[str, dict[str, str]]:
+    """Return the id, which is the first group that has no name or an id's name, and the other named groups."""
     try:
         found = re.search(pattern, posixpath.basename(path)) or re.search(pattern, path)
     except re.error as error:
         raise InputError(f"--id-pattern {pattern} is not a regular expression: {error}.") from error
-    if not found or not (person := found[1 if found.re.groups else 0]):
+    named = {number: name for name, number in re.compile(pattern).groupindex.items() if name.lower() not in ID_NAMES}
+    groups = range(1, re.compile(pattern).groups + 1)
+    own = next((number for number in groups if number not in named), min(groups, default=0))
+    if not found or not found[own]:
         raise InputError(f"--id-pattern {pattern} finds no id in {path}. Change the pattern, or move the file away.")
-    return person
+    return found[own], {name: found[number] or "" for number, name in named.items() if number != own}

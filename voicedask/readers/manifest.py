@@ -64,15 +64,21 @@ def manifest_recordings(
     if text and not turns and table[text].str.fullmatch(r"(?i).*\.(txt|csv|tsv|rttm)|").all():
         text, turns = None, text
     turn_paths = table[turns].str.replace("\\", "/") if turns else pd.Series("", table.index)
-    located = {path: UPath(path) if "://" in path else folder / path for path in {*paths, *turn_paths} - {""}}
-    files = dict(zip(located, files_at(list(located.values())), strict=True))
+    try:
+        located = {path: UPath(path) if "://" in path else folder / path for path in {*paths, *turn_paths} - {""}}
+        files = dict(zip(located, files_at(list(located.values())), strict=True))
+    except (ValueError, ImportError) as error:
+        raise InputError(f"{source_of(table)} holds a path that cannot be opened ({error}). Correct it.") from error
     held = recognise([file for path in paths.unique() if (file := files[path])])
     all_kinds = [pair for kinds in held.values() for pair in kinds]
     if not all_kinds:
-        raise InputError(f"{source_of(table)} lists no recording that exists; the first is {located[paths.iloc[0]]}.")
+        raise InputError(
+            f"{source_of(table)} lists no recording that exists; the first is {located[paths.iloc[0]]}. "
+            "Write paths relative to the manifest."
+        )
     feature_set = choose_feature_set(all_kinds, feature_set, source_of(table))
     spans = _spans(table)
-    rest = table.drop(columns=[name for name in {column, person_column, text, turns, speaker} if name])
+    rest = [name for name in table.columns if name not in (column, person_column, text, turns, speaker)]
 
     recordings, faults = [], []
     rows = zip(table.to_dict("records"), table.index, paths, turn_paths, spans, strict=True)
@@ -96,7 +102,7 @@ def manifest_recordings(
                     span,
                     cells.get(text) or None,
                     cells.get(speaker) or None,
-                    {name: cells[name] for name in rest.columns},
+                    {name: cells[name] for name in rest},
                 )
             )
     unique = list({recording.file: None for recording in recordings})
@@ -111,5 +117,7 @@ def _spans(table: pd.DataFrame) -> list[tuple[float, float] | None]:
     starts = seconds(table, start).fillna(0) if start else pd.Series(0.0, table.index)
     stops = seconds(table, stop).fillna(math.inf) if stop else pd.Series(math.inf, table.index)
     if (faulty := (starts < 0) | (stops <= starts)).any():
-        raise InputError(f"{source_of(table)}, row {listing(table.index[faulty])}: the stop is not after the start.")
+        raise InputError(
+            f"{source_of(table)}, row {listing(table.index[faulty])}: the stop is not after the start. Correct it."
+        )
     return [None if span == (0, math.inf) else span for span in zip(starts, stops, strict=True)]

@@ -142,10 +142,11 @@ def _answers(
 ) -> tuple[pd.DataFrame, bool]:
     """Return answers as 0-3, shape (row, item), and whether they were coded 1-4."""
     cells = table[items]
-    codes = cells.apply(parse_numbers, decimal_comma=True)
-    meanings = {cell: ANSWERS.get(column_key(cell).strip("01234")) for cell in pd.unique(cells.to_numpy().ravel())}
-    words = cells.apply(lambda column: column.map(meanings)).astype(float)
-    seen = set(np.unique(codes.to_numpy())) & {0, 1, 2, 3, 4}
+    places, spellings = pd.factorize(cells.to_numpy().ravel())
+    spellings = pd.Series(spellings, dtype=str)
+    codes = parse_numbers(spellings.str.replace(",", "."))
+    words = spellings.map(lambda cell: ANSWERS.get(column_key(cell).strip("01234"))).astype(float)
+    seen = set(codes) & {0, 1, 2, 3, 4}
     if answers_from is None and seen and seen.isdisjoint({0, 4}):
         raise InputError(
             f"{source_of(table)}: no {scale.name} answer is 0 or 4, so they could be coded 0-3 or, as Qualtrics does, "
@@ -153,15 +154,16 @@ def _answers(
         )
     first = int(4 in seen and 0 not in seen) if answers_from is None else answers_from
     answers = (codes - first).where((codes - first).isin([0, 1, 2, 3]), words)
-    declined = cells.apply(lambda column: is_missing(column) | column.str.lower().str.startswith("prefer not"))
-    rows, columns = np.nonzero((answers.isna() & ~declined).to_numpy())
+    declined = is_missing(spellings) | spellings.str.lower().str.startswith("prefer not")
+    places = places.reshape(cells.shape)
+    rows, columns = np.nonzero((answers.isna() & ~declined).to_numpy()[places])
     if len(rows):
         raise InputError(
             f"{source_of(table)}, row {table.index[rows[0]]}, column {items[columns[0]]!r}: "
             f"{cells.iat[rows[0], columns[0]]!r} is not a {scale.name} answer ({len(rows)} such in all). Answers are "
             f"{first}-{first + 3} or the words 'Not at all' to 'Nearly every day'; leave a missing one empty."
         )
-    return answers, bool(first)
+    return pd.DataFrame(answers.to_numpy()[places], table.index), bool(first)
 
 
 def _totals(table: pd.DataFrame, column: str, scale: Questionnaire, answers_from: int | None) -> pd.Series:

@@ -24,7 +24,7 @@ def comparable(cells: pd.Series, column: str) -> pd.Series:
     """Return text cells in a form in which other spellings of a value are equal: 1.0 and 1, F and female."""
     if demographic_name(column) == "sex":
         return sex_words(cells)
-    values = parse_numbers(cells, decimal_comma=True)
+    values = parse_numbers(cells.str.replace(",", "."))
     return cells.str.casefold().mask(values.notna(), values.map("{:.12g}".format))
 
 

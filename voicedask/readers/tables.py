@@ -27,7 +27,8 @@ ID_NAMES = (
     *(f"{who}{suffix}" for who in ("participant", "subject", "speaker", "patient", "person") for suffix in ("_id", "")),
     *("prolific_pid", "prolific_id", "record_id", "study_id", "sid", "pid", "id"),
 )
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?", "missing", "data_expired")
+MISSING: tuple[str, ...] = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?", "missing")
+MISSING += ("data_expired", "[not completed]")  # Prolific's and REDCap's
 MAX_BYTES = 3 << 30
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 2_000_000, 50_000, 200_000_000
 MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS = 1 << 30, 20_000_000  # unpacked; each cell becomes a Python object
@@ -50,7 +51,7 @@ def read_table(source: File | UPath | str, expect: Sequence[str] = (), *, totals
     holds column names that help to find the header. `attrs["source"]` names the file, and `attrs["questions"]` holds a
     Qualtrics export's question texts.
     """
-    name, expected, delimiter = str(source), _keys(expect), ""
+    name, expected, decimal_comma = str(source), _keys(expect), False
     if name.lower().endswith(".parquet"):
         header, columns = _parquet_cells(_content(source), name)
         rows = np.arange(1, len(columns[0]) + 1)
@@ -59,9 +60,9 @@ def read_table(source: File | UPath | str, expect: Sequence[str] = (), *, totals
         header, rows = sheet[top], np.arange(top + 2, len(sheet) + 1)
         columns = _columns(sheet[top + 1 :], len(header)).columns
     else:
-        header, columns, rows, delimiter = _text_cells(_content(source), name, expected)
+        header, columns, rows, decimal_comma = _text_cells(_content(source), name, expected)
     table = _tidy(header, columns, rows, name, totals)
-    table.attrs.update(source=name, decimal_comma=delimiter == ";")
+    table.attrs.update(source=name, decimal_comma=decimal_comma)
     return table
 
 
@@ -145,8 +146,8 @@ def is_missing(cells: pd.Series) -> pd.Series:
 def parse_numbers(cells: pd.Series, decimal_comma: bool = False) -> pd.Series:
     """Return text cells as floats, NaN where a cell is not a number.
 
-    A column may use decimal commas or thousands separators. Where it could be either (all are like 1,234), the commas
-    are decimal only if `decimal_comma`; otherwise those cells are not numbers.
+    A column may use decimal commas or thousands separators. Where it could be either (all are like 1,234 or 1.234),
+    `decimal_comma` settles it; without that, 1.234 is a plain number and 1,234 is none.
     """
     return pd.Series(as_floats(cells, decimal_comma), cells.index)
 
@@ -154,12 +155,12 @@ def parse_numbers(cells: pd.Series, decimal_comma: bool = False) -> pd.Series:
 def as_floats(cells: pd.Series, decimal_comma: bool) -> np.ndarray:
     """Return `parse_numbers` as an array. Columns of plain numbers and usual marks for none take the fast way."""
     text = pa.array(cells, pa.large_string())
-    if (values := _cast(text)) is not None:
+    if not decimal_comma and (values := _cast(text)) is not None:
         return values
     text = pc.if_else(pc.is_in(text, _MISSING_AS_WRITTEN), None, text)
-    if decimal_comma and not pc.any(pc.match_substring(text, ".")).as_py():
-        values = _cast(pc.replace_substring(text, ",", "."))
-    if values is not None or (values := _cast(text)) is not None:
+    if decimal_comma and pc.all(pc.match_substring_regex(text, f"^(?:{_COMMA_NUMBER})$")).as_py():
+        text = _with_points(text)
+    if (values := _cast(text)) is not None:
         return values
 
     def fits(form: str) -> np.ndarray:
@@ -168,15 +169,19 @@ def as_floats(cells: pd.Series, decimal_comma: bool) -> np.ndarray:
     text = pc.replace_substring(text.fill_null(""), "\u2212", "-")
     if (spaced := fits(_SPACED_NUMBER)).any():
         text = pc.if_else(spaced, pc.replace_substring_regex(text, r"[^\d.,+-]", ""), text)
-    if pc.any(pc.match_substring(text, ",")).as_py():
+    if decimal_comma or pc.any(pc.match_substring(text, ",")).as_py():
         grouped, comma = fits(_POINT_NUMBER), fits(_COMMA_NUMBER)
         point = grouped | fits(_PLAIN_NUMBER)
         only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
         if not only_point and (only_comma or decimal_comma):
-            text = pc.if_else(comma, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."), text)
+            text = pc.if_else(comma, _with_points(text), text)
         elif only_point and not only_comma:
             text = pc.if_else(grouped, pc.replace_substring(text, ",", ""), text)
     return np.asarray(pc.if_else(fits(_PLAIN_NUMBER), text, None).cast(pa.float64()))
+
+
+def _with_points(text: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
 
 
 def _cast(text: pa.Array) -> np.ndarray | None:
@@ -231,7 +236,8 @@ def _header_row(head: list[list[str]], expected: set[str]) -> tuple[int, bool]:
     return next((position for position in wide if 2 * filled[position] > max(filled)), 0), False
 
 
-def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], list[pa.Array], np.ndarray, str]:
+def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], list[pa.Array], np.ndarray, bool]:
+    """Return the header, the columns, their row numbers, and whether decimals follow a comma."""
     delimiter, head, top = _text_head(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), name, expected)
     ending = b"\n" if b"\n" in data else b"\r"
     lines = data.count(ending) + (not data.endswith(ending))
@@ -240,7 +246,7 @@ def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], 
         cells, rows = _parse(data, name, delimiter, len(head[top]), top + 1, lines)
     except (UnicodeDecodeError, csv.Error, pa.ArrowInvalid) as error:
         raise _unreadable(name, error) from error
-    return head[top], cells.columns, rows, delimiter
+    return head[top], cells.columns, rows, delimiter == ";" and bool(re.search(rb",(?<=\d,)\d", data))
 
 
 def _unreadable(name: str, error: Exception) -> InputError:

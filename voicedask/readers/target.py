@@ -51,8 +51,9 @@ def find_outcome(tables: Sequence[pd.DataFrame], settings: Labels, regression: b
     present = list(dict.fromkeys(scale for table in tables for scale in questionnaires_in(table)))
     if settings.target is None:
         usual = QUESTIONNAIRES[settings.questionnaire]
-        if usual in present or len(present) == 1:
-            return _questionnaire(tables, usual if usual in present else present[0], settings)
+        likely = [usual] if usual in present else [scale for scale in present if scale.stem == usual.stem] or present
+        if len(likely) == 1:
+            return _questionnaire(tables, likely[0], settings)
     else:
         named = {i: column for i, table in enumerate(tables) if (column := find_column(table, settings.target))}
         for scale in QUESTIONNAIRES.values():

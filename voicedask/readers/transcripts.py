@@ -10,7 +10,7 @@ from voicedask.arrays import FloatArray
 from voicedask.errors import InputError, listing
 from voicedask.readers.files import File
 from voicedask.readers.recordings import Recording
-from voicedask.readers.tables import find_column, numbers, read_table, source_of
+from voicedask.readers.tables import check_size, find_column, numbers, read_table, read_text, source_of
 
 START = ("start_time", "start", "onset", "begin", "start_s")
 STOP = ("stop_time", "end_time", "stop", "end", "offset", "end_s", "stop_s")
@@ -34,10 +34,9 @@ def read_transcript(recording: Recording) -> Transcript:
     file = recording.transcript
     if file is None:
         return Transcript(text=recording.text)
-    if file.size > MAX_BYTES:
-        raise InputError(f"{file} is larger than {MAX_BYTES >> 20} MiB, which no transcript is. Check the file.")
+    check_size(str(file), file.size, MAX_BYTES)
     if file.name.lower().endswith(".txt"):
-        return Transcript(text=recording.text or _own_lines(_plain_text(file), recording))
+        return Transcript(text=recording.text or _own_lines(read_text(file, MAX_BYTES), recording))
     rows = _read_rttm(file, recording) if file.name.lower().endswith(".rttm") else _read_turn_table(file, recording)
     if named := "speaker" in rows:
         rows = rows[rows["speaker"].str.casefold() == _participant(rows["speaker"], recording)]
@@ -67,7 +66,10 @@ def _participant(speakers: pd.Series, recording: Recording) -> str | None:
 
 def _own_lines(text: str, recording: Recording) -> str:
     """Return all of a plain text, or the participant's part where lines start with names, as in "Interviewer: "."""
-    _, *parts = re.split(r"(?m)^[\s\d:.\[\]()-]*([^\W\d][\w .]{0,24}?) *:(?!\d)", text)
+    _, *parts = re.split(
+        r"(?m)^[ \t\d:.,>\[\]()-]{0,60}([^\W\d][\w .]{0,24}?)(?: ?[(\[][\d:.]+[)\]])? {0,9}:(?!\d)",
+        re.sub("\r\n?", "\n", text),
+    )
     speakers = pd.Series(parts[::2], dtype=str)
     if not _names_a_role(speakers, recording) and not speakers.duplicated().any():  # colons in running text
         return text
@@ -82,8 +84,8 @@ def _names_a_role(cells: pd.Series, recording: Recording) -> bool:
 def _read_turn_table(file: File, recording: Recording) -> pd.DataFrame:
     table = read_table(file, (*START, *SPEAKER))
     start, stop = find_column(table, *START), find_column(table, *STOP)
-    if start is None or stop is None or table.empty:
-        raise InputError(f"{file} has no turns under start_time and stop_time; its columns: {listing(table.columns)}.")
+    if start is None or stop is None:
+        raise InputError(f"{file} has the columns {listing(table.columns)}. Name the times start_time and stop_time.")
     rows = pd.DataFrame({"start": seconds(table, start), "stop": seconds(table, stop)})
     if text := find_column(table, *TEXT):
         rows["text"] = table[text]
@@ -94,7 +96,8 @@ def _read_turn_table(file: File, recording: Recording) -> pd.DataFrame:
     if speaker := find_column(table, *SPEAKER) or next(likely, None):
         # Without speakers the times select nothing, so they are not checked: E-DAIC's run backwards.
         rows["speaker"] = table[speaker]
-        if len(faulty := rows.index[(rows["speaker"] != "") & ~(rows["start"] <= rows["stop"])]):
+        is_turn = (rows["stop"] - rows["start"]).between(0, np.inf, inclusive="left")
+        if len(faulty := rows.index[(rows["speaker"] != "") & ~is_turn]):
             raise InputError(f"{file}, row {listing(faulty)}: a turn needs a start, and a stop after it. Correct it.")
     elif recording.speaker:
         raise InputError(f"{file} has no column of speakers in which to find {recording.speaker}. Name it speaker.")
@@ -106,7 +109,9 @@ def seconds(table: pd.DataFrame, column: str) -> pd.Series:
     cells = table[column]
     if not cells.str.contains(":").any():
         return numbers(table, column)
-    parts = cells.str.replace(",", ".").str.extract(r"^(?:(\d+):)??(?:(\d+):)?(\d+(?:\.\d*)?)$").astype(float)
+    parts = (
+        cells.str.replace(",", ".").str.extract(r"^(?:([0-9]+):)??(?:([0-9]+):)?([0-9]+(?:\.[0-9]*)?)$").astype(float)
+    )
     if len(faulty := cells[parts[2].isna() & (cells != "")]):
         place = f"{source_of(table)}, row {faulty.index[0]}, column {column!r}"
         raise InputError(f"{place}: {faulty.iloc[0]!r} is not a time. Write seconds, or h:mm:ss.")
@@ -115,22 +120,20 @@ def seconds(table: pd.DataFrame, column: str) -> pd.Series:
 
 def _read_rttm(file: File, recording: Recording) -> pd.DataFrame:
     turns = []
-    for number, line in enumerate(_plain_text(file).splitlines(), 1):
-        if (fields := line.split())[:1] == ["SPEAKER"]:
+    for number, line in enumerate(read_text(file, MAX_BYTES).splitlines(), 1):
+        if (fields := line.split()) and fields[0].upper() == "SPEAKER":
             try:
-                turns.append((fields[1], float(fields[3]), float(fields[3]) + float(fields[4]), fields[7]))
+                start, duration, speaker = float(fields[3]), float(fields[4]), fields[7]
+                if not (np.isfinite(start) and 0 <= duration < np.inf):
+                    raise ValueError(line)
             except (IndexError, ValueError):
-                raise InputError(f"{file}, line {number}: an RTTM turn needs a start, duration and speaker.") from None
+                raise InputError(
+                    f"{file}, line {number}: an RTTM turn needs a start, a duration and a speaker. Correct it."
+                ) from None
+            turns.append((fields[1], start, start + duration, speaker))
     rows = pd.DataFrame(turns, columns=["file", "start", "stop", "speaker"])
     if rows["file"].nunique() > 1:
         rows = rows[rows["file"] == recording.file.name.rpartition(".")[0]]
     if rows.empty:
         raise InputError(f"{file} has no SPEAKER line for {recording.file.name}. Check that they belong together.")
     return rows
-
-
-def _plain_text(file: File) -> str:
-    try:
-        return file.read().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error

@@ -14,8 +14,8 @@ from voicedask.settings.labels import Labels
 _ISO = r"\d{4}-\d\d-\d\d"
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))(?:[ T].*)?")
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)(?:[ T,].*)?")
-_MONTH_NAME = re.compile(
-    r"(?i)(?=.*\d{4})(?=.*\b\d{1,2}(st|nd|rd|th)?\b).*(jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)"
+_MONTH_NAME = re.compile(  # with a year and a day, which pandas would otherwise make up
+    r"(?i)(?=.{,60}$)(?=.*\d{4})(?=.*(?<![\d:])\d{1,2}(?![\d:])).*(jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec).*"
 )
 
 
@@ -39,7 +39,7 @@ def table_visits(tables: Sequence[pd.DataFrame], settings: Labels) -> list[pd.Se
     if columns[0] is None:
         raise InputError(
             f"--visit: the recordings have no column {of_recordings!r}, only {listed(tables[0].columns, 12)}. "
-            "List them in a manifest with each one's visit or date."
+            "List them in a manifest with each one's visit or date, or name a group in --id-pattern (?P<visit>...)."
         )
     if len(tables) > 1 and not any(columns[1:]) and (settings.window is not None or of_labels != of_recordings):
         raise InputError(
@@ -69,9 +69,7 @@ def _read_visits(table: pd.DataFrame, column: str, date_order: str | None, dated
     """
     cells = table[column].mask(is_missing(table[column]))
     spellings = cells.dropna().drop_duplicates()
-    if any(form.fullmatch(cell) for cell in spellings for form in (_YEAR_FIRST, _YEAR_LAST)) or any(
-        map(_MONTH_NAME.match, spellings)
-    ):
+    if any(form.fullmatch(cell) for cell in spellings.tolist() for form in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAME)):
         visits = cells.map(_iso_dates(spellings, f"{source_of(table)}, column {column!r}", date_order))
     elif dated or parse_numbers(spellings).notna().all():
         visits = numbers(table, column).map("{:.12g}".format, na_action="ignore")
@@ -97,8 +95,14 @@ def match_visits(recordings: pd.DataFrame, scored: pd.DataFrame, window: float |
     if window is None:
         pairs = spoken.merge(asked)
     else:
-        spoken["time"] = visit_times(spoken.pop("visit"))
-        pairs = spoken.merge(asked.assign(asked=visit_times(asked["visit"])), on="participant")
+        spoken["time"], asked["asked"] = visit_times(spoken.pop("visit")), visit_times(asked["visit"])
+        sides = spoken.dropna().sort_values("time"), asked.dropna().sort_values("asked")
+        pairs = pd.concat(
+            [
+                pd.merge_asof(*sides, left_on="time", right_on="asked", by="participant", direction=direction)
+                for direction in ("backward", "forward")
+            ]
+        ).drop_duplicates(ignore_index=True)
         gap = (pairs["time"] - pairs["asked"]).abs().round(9)
         pairs = pairs[(gap <= window) & (gap == gap.groupby(pairs["recording"]).transform("min"))]
     tied = pairs.duplicated("recording", keep=False)
@@ -130,8 +134,9 @@ def _iso_dates(spellings: pd.Series, place: str, date_order: str | None) -> dict
             return date(*(int(part) for part in found.groups() if part))
         if found := _YEAR_LAST.fullmatch(cell):
             first, second, year = map(int, found.groups())
-            return date(year + 2000 * (year < 100), *((second, first) if day_first else (first, second)))
-        if _MONTH_NAME.match(cell):
+            century = 0 if len(found[3]) == 4 else 2000 if year < 69 else 1900
+            return date(century + year, *((second, first) if day_first else (first, second)))
+        if _MONTH_NAME.fullmatch(cell):
             return pd.Timestamp(cell).date()
         raise ValueError(cell)
 
@@ -139,6 +144,6 @@ def _iso_dates(spellings: pd.Series, place: str, date_order: str | None) -> dict
     for row, cell in spellings.items():
         try:
             dates[cell] = read(cell).isoformat()
-        except ValueError:
+        except (ValueError, OverflowError):
             raise InputError(f"{place}, row {row}: {cell!r} is not a date. Write it as 2024-01-31.") from None
     return dates

@@ -1,7 +1,8 @@
 """One channel of one recording, with the work that several families share done once."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,8 @@ from voicedask.features.family import Undefined
 from voicedask.features.neighbours import Neighbours, find_neighbours, upper_ranks
 from voicedask.features.pairs import PairCounts, count_pairs
 from voicedask.readers.recordings import MAX_FRAMES
+
+T = TypeVar("T")
 
 NO_FRAMES = Undefined("no valid frames")
 CONSTANT = Undefined("the channel is constant")
@@ -24,6 +27,17 @@ def check_length(frames: int) -> None:
             f"A series of {frames:,} frames is past the limit of {MAX_FRAMES:,} for determinism, sample entropy and "
             "RQA. Cut the recording into parts."
         )
+
+
+class _Kept(Generic[T]):
+    """`functools.cached_property` without Python 3.11's lock, under which all threads would sort one at a time."""
+
+    def __init__(self, compute: Callable[["Channel"], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, channel: "Channel", owner: type) -> T:
+        value = vars(channel)[self.compute.__name__] = self.compute(channel)
+        return value
 
 
 class Channel:
@@ -41,26 +55,26 @@ class Channel:
     def __len__(self) -> int:
         return len(self.stored)
 
-    @cached_property
+    @_Kept
     def _stored_valid(self) -> FloatArray:
         return self.stored if self.count == len(self) else self.stored[self.present]
 
-    @cached_property
+    @_Kept
     def x(self) -> FloatArray:
         """Every frame in float64, NaN at the gaps."""
         return np.where(self.present, self.stored, np.nan).astype(np.float64, copy=False)
 
-    @cached_property
+    @_Kept
     def valid(self) -> FloatArray:
         """The valid frames in float64, in time order."""
         return self._stored_valid.astype(np.float64, copy=False)
 
-    @cached_property
+    @_Kept
     def ascending(self) -> FloatArray:
         """The valid frames in float64, sorted."""
         return np.sort(self._stored_valid).astype(np.float64, copy=False)
 
-    @cached_property
+    @_Kept
     def order(self) -> IntArray:
         """The valid frames' positions, sorted by value."""
         positions = np.flatnonzero(self.present)
@@ -75,14 +89,14 @@ class Channel:
         keys &= 0xFFFFFFFF
         return keys
 
-    @property
+    @_Kept
     def featureless(self) -> Undefined | None:
         """Why this channel has no spread or dynamics to measure, if it has none."""
         if not self.count:
             return NO_FRAMES
         return CONSTANT if self.ascending[0] == self.ascending[-1] else None
 
-    @cached_property
+    @_Kept
     def sd(self) -> float:
         """The population SD of the valid frames."""
         if self.featureless:
@@ -90,10 +104,10 @@ class Channel:
         # Scaling by a power of two changes no digit, and keeps the squares from overflowing or vanishing.
         exponent = max(math.frexp(max(-self.ascending[0], self.ascending[-1]))[1], -1000)
         deviations = self.valid * math.ldexp(1.0, -exponent)
-        deviations -= deviations.mean()
-        return math.ldexp(math.sqrt(np.square(deviations, out=deviations).mean()), exponent)
+        deviations -= np.add.reduce(deviations) / self.count  # on a short clip, `mean` takes several times as long
+        return math.ldexp(math.sqrt(np.add.reduce(np.square(deviations, out=deviations)) / self.count), exponent)
 
-    @cached_property
+    @_Kept
     def standardised(self) -> FloatArray:
         """Every frame with mean 0 and SD 1, NaN at the gaps. Only for a channel that is not `featureless`."""
         return (self.x - self.valid.mean()) / self.sd

@@ -38,7 +38,7 @@ def test_auc_needs_both_classes():
     assert np.isnan(metrics.auc([1, 1], [0.2, 0.4]))
     assert (
         metrics.auc([0, 1, 1], [0.2, 0.2, 0.4])
-        == metrics.auc_kernel(np.array([0.0, 1, 1]), np.array([0.2, 0.2, 0.4]))
+        == metrics.single_auc(np.array([0.0, 1, 1]), np.array([0.2, 0.2, 0.4]))
         == 0.75
     )
 

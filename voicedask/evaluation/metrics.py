@@ -50,12 +50,11 @@ def _sweep_rows(
         _sweep(y[row], scores[row], weights[row], groups[row], order[row], out[row])
 
 
-@kernel
-def auc_kernel(y: FloatArray, scores: FloatArray) -> float:
-    """Return the AUC of `scores` (case,) for 0/1 labels `y`. For use inside other numba kernels."""
+def single_auc(y: FloatArray, scores: FloatArray) -> float:
+    """Return `auc` of two contiguous float64 vectors without gaps, at a fraction of its overhead."""
     out = np.empty(1)
     _sweep(y, scores, np.ones(len(y)), np.zeros(len(y), np.int64), np.argsort(scores), out)
-    return out[0]
+    return float(out[0])
 
 
 class _Batch(NamedTuple):

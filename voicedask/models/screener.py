@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from voicedask.arrays import BoolArray, FloatArray, IntArray, generator
-from voicedask.evaluation.metrics import auc_kernel, roc_curve
+from voicedask.evaluation.metrics import roc_curve, single_auc
 from voicedask.evaluation.significance import ROUNDING
 from voicedask.models.logistic import newton
 from voicedask.models.selection import CONSTANT
@@ -144,17 +144,17 @@ class Screener:
         return [self._add_features(found, rows, inner, inputs, shift) for inputs in models]
 
     def _add_features(self, found: Screen, rows: IntArray, inner: IntArray, inputs: Inputs, shift: float) -> Fit:
-        def design_of(columns: list[int]) -> FloatArray:
-            values = (self.X[np.ix_(rows, np.array(columns, int))] - found.means[columns]) / found.deviations[columns]
-            return np.ascontiguousarray(np.vstack([np.ones(len(rows)), np.nan_to_num(values.T)]))
+        def with_column(design: FloatArray, column: int) -> FloatArray:
+            values = (self.X[rows, column] - found.means[column]) / found.deviations[column]
+            return np.vstack([design, np.nan_to_num(values)])
 
         y, columns, best = self.y[rows], list(inputs.demographics), -np.inf
+        design = reduce(with_column, columns, np.ones((1, len(rows))))
         for column in found.ranked(inputs.speech):
-            score, _ = self._validate(design_of([*columns, column]), y, inner, C_GRID[0])
+            score, _ = self._validate(wider := with_column(design, column), y, inner, C_GRID[0])
             if score <= best + ROUNDING:
                 break
-            columns, best = [*columns, column], score
-        design = design_of(columns)
+            columns, design, best = [*columns, column], wider, score
         scores, held_out = zip(*(self._validate(design, y, inner, C) for C in C_GRID), strict=True)
         winner = int(np.argmax(np.array(scores) >= max(scores) - ROUNDING))
         coefficients, threshold = _logistic(design, y, C_GRID[winner]), youden_threshold(y, held_out[winner]) + shift
@@ -168,7 +168,7 @@ class Screener:
             held = inner == fold
             log_odds[held] = predicted = _logistic(design.compress(~held, axis=1), y[~held], C) @ design[:, held]
             by_auc = self.criterion == "auc"
-            scores.append(auc_kernel(y[held], predicted) if by_auc else np.mean((predicted > 0) == y[held]))
+            scores.append(single_auc(y[held], predicted) if by_auc else np.mean((predicted > 0) == y[held]))
         return float(np.mean(scores)), log_odds
 
     def _search(self, found: Screen, rows: IntArray, inputs: Inputs, shift: float) -> Fit:

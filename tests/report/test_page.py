@@ -8,7 +8,7 @@ import pytest
 
 import voicedask as vd
 from voicedask.report.page import verdict, write_report
-from voicedask.report.parts import number, p_number, p_phrase
+from voicedask.report.words import number, p_number, p_phrase
 
 QUICK = ("--permutations", 99, "--resamples", 40, "--repeats", 2)
 HOSTILE = "<img src=x onerror=alert(1)>$\\oops$"

@@ -3,21 +3,10 @@
 import pandas as pd
 
 from voicedask.evaluation.result import Result
+from voicedask.evaluation.significance import ALPHA
 from voicedask.report import charts
-from voicedask.report.parts import (
-    ALPHA,
-    Block,
-    Bullets,
-    Figure,
-    Section,
-    Table,
-    counted,
-    interval,
-    listed,
-    number,
-    p_number,
-    p_phrase,
-)
+from voicedask.report.parts import Block, Bullets, Figure, Section, Table
+from voicedask.report.words import counted, interval, interval_column, listed, number, p_number, p_phrase, score_of
 
 MOST_BARS = 20
 CONFOUND_COLUMNS = {
@@ -30,25 +19,13 @@ CONFOUND_COLUMNS = {
 }
 
 
-def _applies(result: Result) -> bool:
-    return "smallest_detectable" in result.summary
-
-
-def _score(result: Result) -> tuple[str, float]:
-    """Return the score's name, and its value by chance."""
-    return ("CCC", 0.0) if "ccc_mean" in result.summary else ("AUC", 0.5)
-
-
 def verdict(result: Result) -> list[str]:
-    if not _applies(result):
-        return []
-    summary, (score, _), sentences = result.summary, _score(result), []
+    summary, score, sentences = result.summary, score_of(result.summary).name, []
     p, p_matched = summary.get("p_value"), summary.get("p_value_matched")
     if p is not None and p >= ALPHA:
-        smallest = number(summary["smallest_detectable"], 2)
-        return [f"The smallest {score} that this sample would reliably detect is {smallest}."]
+        return [_power_sentence(result)]
     if p_matched is not None:
-        holds = "The result holds" if p_matched < ALPHA else "The result does not hold"
+        holds = "The result holds" if p_matched < ALPHA else "The result is not confirmed"
         sentences.append(
             f"{holds} among people who match on {listed(summary['matched']['on'])}: {p_phrase(p_matched)}."
         )
@@ -56,19 +33,13 @@ def verdict(result: Result) -> list[str]:
         rows = result.tables["baselines"].dropna().itertuples()
         reached = listed(f"{row.baseline} reach {score} {number(row.mean, 2)}" for row in rows)
         sentences += [f"Without speech, {reached}."] * bool(reached)
-    confounds = result.tables.get("confounds")
-    if confounds is not None and (
-        inflating := [
-            name for name in confounds["suspect"][confounds["flagged"]] if name not in summary["explained_by"]
-        ]
-    ):
+    flagged = result.tables["confounds"].query("flagged")["suspect"] if "confounds" in result.tables else ()
+    if inflating := [name for name in flagged if name not in summary["explained_by"]]:
         sentences.append(f"Part of the {score} may come from {listed(inflating)}, but speech adds to it.")
     return sentences
 
 
 def sections(result: Result) -> list[Section]:
-    if not _applies(result):
-        return []
     blocks: list[Block] = [Bullets(_checks(result))]
     if "baselines" in result.tables:
         blocks.append(_baseline_figure(result))
@@ -88,7 +59,7 @@ def sections(result: Result) -> list[Section]:
 
 
 def _checks(result: Result) -> list[str]:
-    summary, (score, _) = result.summary, _score(result)
+    summary, score = result.summary, score_of(result.summary).name
     pairs = summary["duplicate_pairs"]
     checks = [f"Duplicate recordings under different ids: {counted(pairs, 'pair') if pairs else 'none found'}."]
     if "give_away_columns" in summary:
@@ -106,22 +77,26 @@ def _checks(result: Result) -> list[str]:
             f"The choice of features has a stability of {number(summary['selection_stability'], 2)}, where 1 means "
             "that every fold keeps the same ones and 0 is chance."
         )
+    return [*checks, _power_sentence(result)]
+
+
+def _power_sentence(result: Result) -> str:
+    score, smallest = score_of(result.summary).name, result.summary["smallest_detectable"]
+    if smallest == 1:
+        return f"This sample is too small to detect any {score} in four studies out of five."
     bound = "" if "null" in result.arrays else "at least "
-    checks.append(
-        f"The smallest {score} that this sample would detect in four studies out of five is "
-        f"{bound}{number(summary['smallest_detectable'], 2)}."
-    )
-    return checks
+    figure = bound + number(smallest, 2)
+    return f"The smallest {score} that this sample would detect in four studies out of five is {figure}."
 
 
 def _baseline_figure(result: Result) -> Figure:
-    (score, chance), rows = _score(result), result.tables["baselines"]
+    (key, score, chance), rows = score_of(result.summary), result.tables["baselines"]
     used = " ".join(f"{row.baseline.capitalize()}: {row.columns}." for row in rows.itertuples())
     return charts.intervals(
         "baselines",
         f"Speech beside linear models that hear none of it, on the same splits. {used} The dotted line is chance.",
         ["Speech", *rows["baseline"].str.capitalize()],
-        [result.summary[f"{score.lower()}_mean"], *rows["mean"]],
+        [result.summary[f"{key}_mean"], *rows["mean"]],
         xlabel=f"{score}, mean of folds",
         reference=chance,
         xlim=(min(chance - 0.2, rows["mean"].min() - 0.05), 1),
@@ -129,22 +104,21 @@ def _baseline_figure(result: Result) -> Figure:
 
 
 def _matched_figure(result: Result) -> Figure:
-    summary, (score, _) = result.summary, _score(result)
-    matched = summary["matched"]
+    summary, matched, score = result.summary, result.summary["matched"], score_of(result.summary)
     return charts.histogram(
         "matched_null",
         f"Chance when labels move only between people who match on {listed(matched['on'])} "
         f"({p_phrase(summary['p_value_matched'])}). There are {counted(matched['blocks'], 'block')}, and "
         f"{matched['people_in_mixed_blocks']:,} people are in one whose labels differ.",
         result.arrays["null_matched"],
-        xlabel=f"{score}, mean of folds",
+        xlabel=f"{score.name}, mean of folds",
         ylabel="Permutations",
-        marks={"Observed": summary[f"{score.lower()}_mean"]},
+        marks={"Observed": summary[f"{score.key}_mean"]},
     )
 
 
 def _subgroup_figure(result: Result) -> Figure:
-    (score, chance), rows = _score(result), result.tables["subgroups"].dropna().head(MOST_BARS)
+    (_, score, chance), rows = score_of(result.summary), result.tables["subgroups"].dropna().head(MOST_BARS)
     return charts.intervals(
         "subgroups",
         "The same predictions within each subgroup. The 95% intervals leave out the variation from refitting.",
@@ -163,10 +137,8 @@ def _subgroup_table(result: Result) -> Table:
         "Column": rows["column"],
         "Group": rows["group"],
         "People": rows["people"],
-        _score(result)[0]: rows["score"],
-        "95% interval": [
-            interval(bounds) if bounds[0] == bounds[0] else None for bounds in rows[["low", "high"]].to_numpy()
-        ],
+        score_of(result.summary).name: rows["score"],
+        "95% interval": interval_column(rows),
     }
     caption = (
         "Scores per subgroup. A group of fewer than ten people, or with fewer than five of a class, gets none. Values "
@@ -189,8 +161,6 @@ def _confound_table(result: Result) -> Table:
 
 
 def methods(result: Result) -> list[str]:
-    if not _applies(result):
-        return []
     sentences = []
     if matched := result.summary.get("matched"):
         sentences.append(

@@ -5,21 +5,11 @@ from typing import Any
 import pandas as pd
 
 from voicedask.evaluation.result import Result
+from voicedask.evaluation.significance import ALPHA
 from voicedask.report import charts
-from voicedask.report.cohort import outcome, people
-from voicedask.report.parts import (
-    ALPHA,
-    Block,
-    Caution,
-    Figure,
-    Section,
-    Table,
-    counted,
-    interval,
-    number,
-    p_phrase,
-    percent,
-)
+from voicedask.report.parts import Block, Caution, Figure, Section, Table
+from voicedask.report.words import counted, interval, number, outcome, p_phrase, people, percent, pooled, score_of
+from voicedask.settings.evaluation import USUAL_EFFORT
 
 CLASSIFIERS = {"svm": "a support vector machine", "forest": "a random forest", "boosting": "gradient boosting"}
 DECISIONS = {
@@ -38,52 +28,54 @@ TOO_NARROW = (
 )
 
 
-def _applies(result: Result) -> bool:
-    return "scheme" in result.summary
-
-
-def _score(summary: dict[str, Any]) -> str:
-    return "ccc" if summary["task"] == "regression" else "auc"
-
-
 def verdict(result: Result) -> list[str]:
-    if not _applies(result):
-        return []
     summary = result.summary
-    score, p = _score(summary), summary.get("p_value")
-    figure = f"{'mean ' * (summary['folds'] > 1)}{score.upper()} {number(summary[f'{score}_mean'], 2)}"
-    opening = f"The {summary['comparison']['best']} features" if "comparison" in summary else "Speech features"
-    if p is None:
-        headline = f"{opening} reach {figure} for {outcome(result)}. That was not tested against chance."
-    elif p < ALPHA:
-        headline = f"{opening} predict {outcome(result)} above chance: {figure}, {p_phrase(p)}."
-    else:
-        headline = f"No evidence that speech features predict {outcome(result)}: {figure}, {p_phrase(p)}."
-    sentences = [headline, _pooled_sentence(summary)]
+    p, best = summary.get("p_value"), summary.get("comparison", {}).get("best")
+    sentences = [
+        headline(summary, f"the {best} features" if best else "speech features", "predict"),
+        pooled_sentence(summary),
+    ]
     if p is not None and p >= ALPHA:
         sentences.append("That does not show that there is no effect: a weak one can go unseen in a sample this size.")
-    if score == "ccc":
-        sentences.append(
-            f"Predictions miss by {number(summary['mae'], 2)} points on average, against "
-            f"{number(summary['baseline']['mae'], 2)} for always predicting the training mean."
-        )
+    if "mae" in summary:
+        sentences.append(error_sentence(summary))
     if change := summary.get("change"):
         sentences.append(_change_sentence(change))
     return sentences
 
 
-def _pooled_sentence(summary: dict[str, Any]) -> str:
-    score, settings = _score(summary), summary["settings"]
-    scored = {
-        "cross-validation": "each scored by a model that never saw them",
-        "leave-out": f"each {settings.get('leave_out')} scored by a model that never saw it",
-        "holdout": f"the official {settings.get('holdout')} split",
-    }[summary["scheme"]]
-    bounds = summary.get(f"{score}_interval")
+def headline(summary: dict[str, Any], subject: str, verb: str, where: str = "") -> str:
+    """Say whether `subject` does what `verb` says above chance. The p-value alone decides."""
+    (key, name, _), p, target = score_of(summary), summary.get("p_value"), outcome(summary) + where
+    figure = f"{'mean ' * (len(summary[f'{key}_folds']) > 1)}{name} {number(summary[f'{key}_mean'], 2)}"
+    opening = subject[0].upper() + subject[1:]
+    if p is None:
+        return f"{opening}: {figure} for {target}. That was not tested against chance."
+    tried = len(summary.get("comparison", {}).get("families", ()))
+    figure += f", {p_phrase(p)}" + f" corrected for trying {tried} families" * (tried > 1)
+    if p < ALPHA:
+        return f"{opening} {verb} {target} above chance: {figure}."
+    return f"No evidence that {subject} {verb} {target}: {figure}."
+
+
+def pooled_sentence(summary: dict[str, Any]) -> str:
+    """Give the pooled score and its interval, and say who was scored."""
+    scored, settings = people(summary["scored_participants"]), summary["settings"]
+    if settings.get("holdout"):
+        who = f"In the {scored} of the official {settings['holdout']} split"
+    elif settings.get("leave_out"):
+        who = f"Pooled over {scored}, each {settings['leave_out']} scored by a model that never saw it"
+    else:
+        who = f"Pooled over {scored}, each scored by a model that never saw them"
+    sentence = f"{who}, the {score_of(summary).name} is {pooled(summary)}."
+    low, high = summary.get("auc_interval") or (0, 1)
+    return sentence + " That interval understates the doubt: every resample had the same AUC." * (low == high)
+
+
+def error_sentence(summary: dict[str, Any]) -> str:
     return (
-        f"Pooled over {people(summary['scored_participants'])}, {scored}, the {score.upper()} is "
-        + number(summary[f"{score}_pooled"], 2)
-        + (f" (95% interval {interval(bounds, 2)})." if bounds else ".")
+        f"Predictions miss by {number(summary['mae'], 2)} points on average, against "
+        f"{number(summary['baseline']['mae'], 2)} for always predicting the training mean."
     )
 
 
@@ -96,44 +88,40 @@ def _change_sentence(change: dict[str, Any]) -> str:
 
 
 def weaknesses(result: Result) -> list[str]:
-    if not _applies(result) or result.summary["scheme"] == "holdout":
-        return []
     summary, found = result.summary, []
     if summary["settings"].get("preset") and summary["scheme"] == "cross-validation" and summary["repeats"] == 1:
         found.append("The people are split into folds once. In a small cohort, another seed can move the AUC by 0.1.")
-    if summary.get("interval_method") == "fixed":
-        found.append(TOO_NARROW)
-    return found
+    return found + too_narrow(summary)
+
+
+def too_narrow(summary: dict[str, Any]) -> list[str]:
+    """Return the weakness of an interval from fixed predictions, unless their model never saw these people."""
+    return [TOO_NARROW] * (summary.get("interval_method") == "fixed" and not summary["settings"].get("holdout"))
 
 
 def sections(result: Result) -> list[Section]:
-    if not _applies(result):
-        return []
-    summary, score = result.summary, _score(result.summary)
+    summary, score = result.summary, score_of(result.summary).key
     blocks: list[Block] = [roc_figure(result) if score == "auc" else _agreement_figure(result)]
     if "null" in result.arrays:
         blocks.append(_null_figure(result))
-    blocks += [reading_note(result, score), _interval_figure(result), *_folds(result)]
+    blocks += [reading_note(result), _interval_figure(result), *_folds(result)]
     blocks.append(_decision_table(result) if score == "auc" else error_table(summary))
     return [Section("Performance against chance", blocks)]
 
 
-def reading_note(result: Result, score: str = "auc") -> str | Caution:
+def reading_note(result: Result) -> str | Caution:
     """Say which figure the test and the interval belong to; as a caution where they disagree about chance."""
+    score, name, chance = score_of(result.summary)
     bounds, p = result.summary.get(f"{score}_interval"), result.summary.get("p_value")
-    if bounds and p is not None and (bounds[0] > _chance(score)) != (p < ALPHA):
+    if bounds and p is not None and (bounds[0] > chance) != (p < ALPHA):
         return Caution(
             "The interval and the p-value disagree about chance. They answer different questions: the test decides "
             "whether there is an effect, and the interval says how well its size is known."
         )
     return (
-        f"The mean {score.upper()} averages the folds' own scores, and is what a test uses. The pooled {score.upper()} "
+        f"The mean {name} averages the folds' own scores, and is what a test uses. The pooled {name} "
         "scores all held-out predictions together, and is what an interval belongs to."
     )
-
-
-def _chance(score: str) -> float:
-    return 0.5 if score == "auc" else 0.0
 
 
 def roc_figure(result: Result) -> Figure:
@@ -166,38 +154,37 @@ def _agreement_figure(result: Result) -> Figure:
 
 
 def _null_figure(result: Result) -> Figure:
-    score, null = _score(result.summary), result.arrays["null"]
+    (score, name, _), null = score_of(result.summary), result.arrays["null"]
     best = "best family's " * ("comparison" in result.summary)
     return charts.histogram(
         "null_distribution",
-        f"What chance looks like: the {best}mean {score.upper()} after each of {counted(len(null), 'shuffle')} of "
+        f"What chance looks like: the {best}mean {name} after each of {counted(len(null), 'shuffle')} of "
         f"the labels between people ({p_phrase(result.summary['p_value'])}).",
         null,
-        xlabel=f"{score.upper()}, mean of folds",
+        xlabel=f"{name}, mean of folds",
         ylabel="Permutations",
         marks={"Observed": result.summary[f"{score}_mean"]},
     )
 
 
 def _interval_figure(result: Result) -> Figure:
-    summary, score = result.summary, _score(result.summary)
-    pooled, folds = summary[f"{score}_pooled"], result.tables["folds"][score]
-    bounds = summary.get(f"{score}_interval")
+    summary, (score, name, chance) = result.summary, score_of(result.summary)
+    bounds, folds = summary.get(f"{score}_interval"), result.tables["folds"][score]
     several = len(folds) > 1
 
     def draw(axes: Any) -> None:
-        axes.axvline(_chance(score), **charts.REFERENCE)
+        axes.axvline(chance, **charts.REFERENCE)
         if bounds:
             axes.hlines(0, *bounds, color=charts.BLUE, linewidth=2.5)
-        axes.plot(pooled, 0, "o", color=charts.BLUE, markersize=8, clip_on=False, zorder=3)
+        axes.plot(summary[f"{score}_pooled"], 0, "o", color=charts.BLUE, markersize=8, clip_on=False, zorder=3)
         if several:
             spread = 0.75 + 0.5 * folds.index.to_numpy() / (len(folds) - 1)
             axes.plot(folds, spread, "o", color=charts.GREY, alpha=0.6, clip_on=False, zorder=3)
         axes.set_yticks(range(1 + several), ["Pooled", "Each fold"][: 1 + several])
-        axes.set(xlabel=score.upper(), xlim=(0 if score == "auc" else -1, 1), ylim=(0.6 + several, -0.6))
+        axes.set(xlabel=name, xlim=(0 if score == "auc" else -1, 1), ylim=(0.6 + several, -0.6))
         axes.grid(False, axis="y")
 
-    caption = f"The pooled {score.upper()}" + (f" with its 95% interval, {interval(bounds)}" if bounds else "")
+    caption = f"The pooled {name}" + (f" with its 95% interval, {interval(bounds)}" if bounds else "")
     caption += ", and each fold's own" if several else ""
     return Figure("interval", f"{caption}. The dotted line is chance.", draw, height=1.3 + 0.6 * several)
 
@@ -234,11 +221,8 @@ def error_table(summary: dict[str, Any]) -> Table:
 
 
 def methods(result: Result) -> list[str]:
-    if not _applies(result):
-        return []
-    summary, settings = result.summary, result.summary["settings"]
-    score = _score(summary).upper()
-    return [_model_sentence(summary), _scheme_sentence(summary, settings), *_inference(result, score, settings)]
+    summary = result.summary
+    return [_model_sentence(summary), scheme_sentence(summary, summary["settings"]), *inference_sentences(result)]
 
 
 def _model_sentence(summary: dict[str, Any]) -> str:
@@ -256,30 +240,34 @@ def _model_sentence(summary: dict[str, Any]) -> str:
     )
 
 
-def _scheme_sentence(summary: dict[str, Any], settings: dict[str, Any]) -> str:
-    if summary["scheme"] == "holdout":
-        trained = "train split" if settings["holdout"] == "dev" else "train and dev splits"
-        return f"The model was trained on the official {trained} and scored on the {settings['holdout']} split."
-    if summary["scheme"] == "leave-out":
-        return f"Each of the {summary['folds']} values of {settings['leave_out']} was held out in turn."
-    repeated = f", repeated {summary['repeats']} times" if summary["repeats"] > 1 else ""
+def scheme_sentence(design: dict[str, Any], settings: dict[str, Any]) -> str:
+    """Say who was held out. `design` has the numbers of folds and repeats."""
+    if holdout := settings.get("holdout"):
+        trained = "train split" if holdout == "dev" else "train and dev splits"
+        return f"The model was trained on the official {trained} and scored on the {holdout} split."
+    if settings.get("leave_out"):
+        return f"Each of the {design['folds']} values of {settings['leave_out']} was held out in turn."
+    repeated = f", repeated {design['repeats']} times" if design["repeats"] > 1 else ""
     return (
-        f"Performance was estimated by stratified {summary['folds']}-fold cross-validation over "
+        f"Performance was estimated by stratified {design['folds']}-fold cross-validation over "
         f"participants{repeated} (seed {settings['seed']})."
     )
 
 
-def _inference(result: Result, score: str, settings: dict[str, Any]) -> list[str]:
-    summary, sentences = result.summary, []
+def inference_sentences(result: Result) -> list[str]:
+    """Say where the p-value and the interval come from."""
+    summary, settings, sentences = result.summary, result.summary["settings"], []
+    score = score_of(summary).name
     if summary.get("test") == "permutation":
-        moved = "against fixed predictions" if summary["scheme"] == "holdout" else "refitting every step"
+        moved = "against fixed predictions" if settings.get("holdout") else "refitting every step"
         sentences.append(
             f"The mean {score} over folds was tested one-sided with {len(result.arrays['null']):,} permutations "
             f"of the labels between participants, {moved}; p = (b + 1) / (m + 1)."
         )
     elif "test" in summary:
         sentences.append(f"The folds' {score}s were tested against 0.5 with the one-sided corrected resampled t test.")
-    resamples = f"{settings['resamples']:,} bootstrap resamples of participants"
+    # The screener asks for none by default, and still resamples an official split.
+    resamples = f"{settings['resamples'] or USUAL_EFFORT['resamples']:,} bootstrap resamples of participants"
     if method := summary.get("interval_method"):
         source = {
             "refitted": f"is a normal interval from {resamples}, in each of which the model was refitted",

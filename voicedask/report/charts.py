@@ -101,7 +101,7 @@ def intervals(
     """Plot one estimate per row, first on top, with its interval where there is one: a forest plot."""
 
     def draw(axes: Axes) -> None:
-        rows = _rows(axes, labels)
+        rows = label_rows(axes, labels)
         if reference is not None:
             axes.axvline(reference, **REFERENCE)
         if low is not None and high is not None:
@@ -125,7 +125,7 @@ def bars(
 
     def draw(axes: Axes) -> None:
         colours = BLUE if strong is None else np.where(strong, BLUE, PALE).tolist()
-        axes.barh(_rows(axes, labels), np.asarray(values, float), height=0.7, color=colours)
+        axes.barh(label_rows(axes, labels), np.asarray(values, float), height=0.7, color=colours)
         axes.set(xlabel=xlabel)
 
     return Figure(name, caption, draw, height=_height(labels))
@@ -172,7 +172,8 @@ def shortened(label: object) -> str:
     return text if len(text) <= LONGEST_LABEL else f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[1 - half :]}"
 
 
-def _rows(axes: Axes, labels: Sequence[str]) -> range:
+def label_rows(axes: Axes, labels: Sequence[str]) -> range:
+    """Name the rows of a chart, first on top, and return their positions."""
     rows = range(len(labels))
     axes.set_yticks(rows, [shortened(label) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)

@@ -5,14 +5,13 @@ import pandas as pd
 
 from voicedask.evaluation.result import Result
 from voicedask.report import charts
-from voicedask.report.parts import (
-    ALPHA,
+from voicedask.report.parts import Block, Section, Table
+from voicedask.report.words import (
     MISSING,
-    Block,
-    Section,
-    Table,
+    associated,
     counted,
     interval,
+    interval_column,
     listed,
     number,
     p_number,
@@ -23,8 +22,6 @@ SHOWN = 15
 
 
 def sections(result: Result) -> list[Section]:
-    if "characteristics" not in result.tables:
-        return []
     return [
         Section("The cohort", [_cohort_table(result), *_missing(result)]),
         Section("Associations and coefficients", [*_associations(result), *_coefficients(result)]),
@@ -73,18 +70,16 @@ def _associations(result: Result) -> list[Block]:
     adjusted = f"Adjusted for {listed(confounds)}" if confounds else "With no confounds to adjust for"
     per_score = result.summary["target"]["classes"] is None
     effect = "SDs per SD of the score" if per_score else "Positive - negative, in SDs"
-    passed = int((tested["fdr"] < ALPHA).sum())
     shown = {
         "Feature": top["feature"],
         "Effect": top["effect"],
-        "95% interval": [interval(bounds, 2) for bounds in top[["low", "high"]].to_numpy()],
+        "95% interval": interval_column(top, 2),
         "p": top["p_value"].map(p_number),
         "FDR q": top["fdr"].map(p_number),
         "People": top["people"],
     }
     return [
-        f"{adjusted}, {passed or 'none'} of {counted(len(tested), 'feature')} {'is' if passed < 2 else 'are'} "
-        "associated with the target at a false discovery rate of 5%.",
+        f"{adjusted}, {associated(tested['fdr'])}",
         charts.intervals(
             "associations",
             f"The {len(top)} strongest associations, with 95% intervals. Being the strongest, they are overestimated.",
@@ -152,8 +147,6 @@ def _calibration(result: Result) -> list[Block]:
 
 
 def methods(result: Result) -> list[str]:
-    if "characteristics" not in result.tables:
-        return []
     confounds = result.summary["adjusted_for"]
     sentences = [
         "Characteristics were related to the target by Pearson's chi-square test (categories against classes) or by "

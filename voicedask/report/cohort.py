@@ -1,13 +1,10 @@
 """Topic: who was studied and who was left out."""
 
 from voicedask.evaluation.result import Result
-from voicedask.report.parts import Flow, Section, counted, listed
+from voicedask.report.parts import Flow, Section
+from voicedask.report.words import counted, listed, outcome, people
 
 MISLABELLED = "Interview 409 keeps its published label (not depressed), which contradicts its PHQ-8 score."
-
-
-def people(count: int) -> str:
-    return counted(count, "person", "people")
 
 
 def weaknesses(result: Result) -> list[str]:
@@ -17,15 +14,17 @@ def weaknesses(result: Result) -> list[str]:
 
 def sections(result: Result) -> list[Section]:
     summary = result.summary
-    if "left_out" not in summary:
-        return []
     reasons = [
         f"{people(count)}: {reason}" for reason, count in result.tables["left_out"][["reason", "people"]].to_numpy()
     ]
     found = f"{people(summary['participants'] + summary['left_out'])} in the recordings or labels"
     steps = [(found, reasons or ["Nobody left out"]), (_included(result), [])]
     if (scored := summary.get("scored_participants", summary["participants"])) < summary["participants"]:
-        steps[-1] = (_included(result), [f"{people(summary['participants'] - scored)}: used for training only"])
+        balanced_first = "screening" in summary and summary["settings"]["prepare_before_split"]
+        why = (
+            "not scored in the first repeat, which balances the classes" if balanced_first else "used for training only"
+        )
+        steps[-1] = (_included(result), [f"{people(summary['participants'] - scored)}: {why}"])
         steps.append((f"{people(scored)} scored", []))
     blocks: list[Flow | str] = [Flow(steps)]
     if reasons:
@@ -39,30 +38,20 @@ def sections(result: Result) -> list[Section]:
 
 def methods(result: Result) -> list[str]:
     summary = result.summary
-    if "left_out" not in summary:
-        return []
     origin = "simulated " if summary["simulated"] else "DAIC-WOZ " if summary["daic_woz"] else ""
     sentences = [
         f"We analysed {_records(result)} of {counted(summary['participants'], origin + 'participant')}"
         + (f", after leaving out {summary['left_out']:,}." if summary["left_out"] else ".")
     ]
     if target := summary["target"]:
-        sentences.append(f"The outcome was {outcome(result)}.")
+        sentences.append(f"The outcome was {outcome(result.summary)}.")
         if summary["cases"] > summary["participants"]:
             sentences.append(f"Each of {summary['cases']:,} visits was scored, and a person's visits stayed together.")
         elif summary["settings"].get("average_scores"):
             sentences.append(f"A person's values of {target['name']} were averaged.")
+        if (window := summary["settings"].get("window")) is not None:
+            sentences.append(f"Each recording was given the nearest questionnaire within {window:g} days.")
     return sentences
-
-
-def outcome(result: Result) -> str:
-    """Name what was predicted, for use inside a sentence."""
-    target = result.summary["target"]
-    if not target["classes"]:
-        return f"the {target['name']} score"
-    if target["cutoff"] is not None:
-        return f"{target['name']} of {target['cutoff']:g} or more"
-    return f"{target['name']} ({' versus '.join(reversed(target['classes']))})"
 
 
 def _records(result: Result) -> str:

@@ -5,44 +5,26 @@ from typing import Any
 import pandas as pd
 
 from voicedask.evaluation.result import Result
+from voicedask.evaluation.significance import ALPHA
 from voicedask.report import charts
-from voicedask.report.parts import (
-    ALPHA,
-    MISSING,
-    Block,
-    Figure,
-    Section,
-    Table,
-    counted,
-    interval,
-    listed,
-    number,
-    p_number,
-    p_phrase,
-)
+from voicedask.report.parts import Block, Figure, Section, Table
+from voicedask.report.words import Score, counted, interval, interval_column, listed, number, p_number, score_of
 
-CHANCE = {"auc": 0.5, "ccc": 0.0}
 P_VALUES = {"p alone": p_number, "p corrected": p_number}
 
 
 def verdict(result: Result) -> list[str]:
-    if "comparison" not in result.summary:
-        return []
     facts, families = result.summary["comparison"], result.tables["families"]
-    best, score, sentences = families.set_index("family").loc[facts["best"]], facts["score"], []
+    best, sentences = families.set_index("family").loc[facts["best"]], []
     if len(families) > 1:
-        tested = f", {p_phrase(best['p_corrected'])} corrected for trying them all" if facts["test"] else ""
-        sentences.append(
-            f"Of {len(families)} feature families, {facts['best']} scores highest: "
-            f"{score.upper()} {number(best[f'{score}_mean'], 2)}{tested}. The best of several scores is optimistic."
-        )
+        sentences.append(f"That is the best of {len(families)} feature families, so its score is optimistic.")
         others = families["family"][(families["p_corrected"] < ALPHA) & (families["family"] != facts["best"])]
         if len(others):
             sentences.append(f"Also above chance after that correction: {listed(others)}.")
     if best["p_corrected"] < ALPHA and "time_order" in result.tables:
         control = result.tables["time_order"].set_index("family")
         if facts["best"] in control.index:
-            sentences.append(_order_sentence(facts["best"], control.loc[facts["best"]], score.upper()))
+            sentences.append(_order_sentence(facts["best"], control.loc[facts["best"]], facts["score"].upper()))
     return sentences
 
 
@@ -56,10 +38,8 @@ def _order_sentence(name: str, control: Any, score: str) -> str:
 
 
 def sections(result: Result) -> list[Section]:
-    if "comparison" not in result.summary:
-        return []
-    score = result.summary["comparison"]["score"]
-    blocks = _families(result, score) + _differences(result, score.upper())
+    score = score_of(result.summary)
+    blocks = _families(result, score) + _differences(result, score.name)
     if result.summary["pipeline"] == "compare" and len(result.tables["families"]) > 1:
         best = result.summary["comparison"]["best"]
         blocks.append(
@@ -74,18 +54,14 @@ def sections(result: Result) -> list[Section]:
     return found
 
 
-def _intervals(rows: pd.DataFrame) -> list[str]:
-    return [MISSING if pd.isna(bounds[0]) else interval(bounds) for bounds in rows[["low", "high"]].to_numpy()]
-
-
-def _families(result: Result, score: str) -> list[Block]:
-    rows, name = result.tables["families"].sort_values(f"{score}_mean", ascending=False, kind="stable"), score.upper()
+def _families(result: Result, score: Score) -> list[Block]:
+    rows, name = result.tables["families"].sort_values(f"{score.key}_mean", ascending=False, kind="stable"), score.name
     shown = {
         "Family": rows["family"],
         "Features": rows["features"],
-        f"Mean {name}": rows[f"{score}_mean"],
-        f"Pooled {name}": rows[f"{score}_pooled"],
-        "95% interval": _intervals(rows),
+        f"Mean {name}": rows[f"{score.key}_mean"],
+        f"Pooled {name}": rows[f"{score.key}_pooled"],
+        "95% interval": interval_column(rows),
         "p alone": rows["p_value"],
         "p corrected": rows["p_corrected"],
     }
@@ -100,11 +76,11 @@ def _families(result: Result, score: str) -> list[Block]:
             "families",
             f"Each family's pooled {name} with its 95% interval. The dotted line is chance.",
             list(rows["family"]),
-            rows[f"{score}_pooled"],
+            rows[f"{score.key}_pooled"],
             rows["low"],
             rows["high"],
             xlabel=f"Pooled {name}",
-            reference=CHANCE[score],
+            reference=score.chance,
         ),
     ]
 
@@ -118,7 +94,7 @@ def _differences(result: Result, score: str) -> list[Block]:
     shown = {
         "Pair": pairs["first"] + " minus " + pairs["second"],
         f"Difference in {score}": pairs["difference"],
-        "95% interval": _intervals(pairs),
+        "95% interval": interval_column(pairs),
         "p alone": pairs["p_value"],
         "p corrected": pairs["p_corrected"],
     }
@@ -138,35 +114,33 @@ def _differences(result: Result, score: str) -> list[Block]:
     ]
 
 
-def _radius(curve: pd.DataFrame, score: str) -> list[Block]:
+def _radius(curve: pd.DataFrame, score: Score) -> list[Block]:
     def draw(axes: Any) -> None:
-        axes.axhline(CHANCE[score], **charts.REFERENCE)
+        axes.axhline(score.chance, **charts.REFERENCE)
         axes.plot(range(len(curve)), curve["score"], marker="o", clip_on=False, zorder=3)
         axes.set_xticks(range(len(curve)), [f"{radius:g}" for radius in curve["radius"]])
-        floor = min(CHANCE[score], curve["score"].min()) - 0.1
-        axes.set(xlabel="Radius, in SDs of the channel", ylabel=f"Mean {score.upper()}", ylim=(floor, 1))
+        floor = min(score.chance, curve["score"].min()) - 0.1
+        axes.set(xlabel="Radius, in SDs of the channel", ylabel=f"Mean {score.name}", ylim=(floor, 1))
 
     return [
         f"Over radii from {curve['radius'].min():g} to {curve['radius'].max():g} SDs, the recurrence rate's mean "
-        f"{score.upper()} runs from {interval([curve['score'].min(), curve['score'].max()])}. The curve shows whether "
+        f"{score.name} runs from {interval([curve['score'].min(), curve['score'].max()])}. The curve shows whether "
         "the result hangs on one radius. No p-value here allows for picking its peak.",
         Figure("radius", "The recurrence family's score at each radius. The dotted line is chance.", draw, height=2.6),
     ]
 
 
-def _time_order(rows: pd.DataFrame, score: str) -> list[Block]:
+def _time_order(rows: pd.DataFrame, score: Score) -> list[Block]:
     def draw(axes: Any) -> None:
-        places = range(len(rows))
-        axes.axvline(CHANCE[score], **charts.REFERENCE)
+        places = charts.label_rows(axes, rows["family"])
+        axes.axvline(score.chance, **charts.REFERENCE)
         axes.hlines(places, rows["recorded"], rows["shuffled"], color=charts.PALE, linewidth=2)
         axes.plot(rows["recorded"], places, "o", color=charts.BLUE, label="As recorded", zorder=3)
         axes.plot(rows["shuffled"], places, "D", color=charts.ORANGE, fillstyle="none", markersize=8, label="Shuffled")
-        axes.set_yticks(places, [charts.shortened(name) for name in rows["family"]])
-        axes.set(xlabel=f"Mean {score.upper()}", ylim=(len(rows) - 0.4, -0.6))
-        axes.grid(False, axis="y")
+        axes.set(xlabel=f"Mean {score.name}")
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
-    bounds = pd.Series(_intervals(rows)).mask(rows["ignores_order"], "ignores order")
+    bounds = pd.Series(interval_column(rows)).mask(rows["ignores_order"], "ignores order")
     shown = {"Family": rows["family"], "As recorded": rows["recorded"], "Shuffled": rows["shuffled"]}
     return [
         "Each channel's valid values were shuffled, with the gaps in place, and the features measured again. What "
@@ -175,14 +149,12 @@ def _time_order(rows: pd.DataFrame, score: str) -> list[Block]:
         Figure("time_order", "Each family before and after shuffling.", draw, height=1.2 + 0.24 * len(rows)),
         Table(
             pd.DataFrame(shown | {"Change": rows["difference"], "95% interval": bounds}),
-            f"The paired change in mean {score.upper()} when the frames are shuffled.",
+            f"The paired change in mean {score.name} when the frames are shuffled.",
         ),
     ]
 
 
 def methods(result: Result) -> list[str]:
-    if "comparison" not in result.summary:
-        return []
     facts, names = result.summary["comparison"], result.tables["families"]["family"]
     sentences = []
     if len(names) > 1:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from voicedask.report import charts
-from voicedask.report.parts import Block, Figure, Section, Table, counted, listed, number, percent
+from voicedask.report.parts import Block, Figure, Section, Table
+from voicedask.report.words import counted, listed, number, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,8 +19,6 @@ GROUP_MAPS = 4
 
 
 def verdict(result: Result) -> list[str]:
-    if result.summary.get("pipeline") != "correlations":
-        return []
     found, chosen = result.summary["correlations"], result.tables["times_chosen"]
     sentences = [f"Correlated {counted(len(found['channels']), 'channel')} over {counted(found['frames'], 'frame')}."]
     for first, second, r in result.tables["strongest_correlations"].head(1).itertuples(index=False):
@@ -30,8 +29,7 @@ def verdict(result: Result) -> list[str]:
 
 
 def sections(result: Result) -> list[Section]:
-    if not (found := result.summary.get("correlations")):
-        return []
+    found = result.summary["correlations"]
     tables, matrices, channels = result.tables, result.arrays["correlations"], list(found["channels"])
     dropped = f" Left out, for want of spread or by the paper's list: {listed(found['dropped_channels'])}."
     blocks: list[Block] = [
@@ -60,8 +58,7 @@ def sections(result: Result) -> list[Section]:
 
 
 def methods(result: Result) -> list[str]:
-    if not (found := result.summary.get("correlations")):
-        return []
+    found = result.summary["correlations"]
     return [
         f"Pearson correlations between {len(found['channels'])} channels were computed over {found['frames']:,} "
         "pooled frames, each pair on the frames where both were present.",

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from voicedask.evaluation.result import Result
-from voicedask.report.cohort import people
-from voicedask.report.parts import Block, Section, Table, counted, listed, percent
+from voicedask.report.parts import Block, Section, Table
+from voicedask.report.words import counted, listed, people, percent
 
 FEATURE_SETS = {
     "covarep": "COVAREP frames",
@@ -94,8 +94,6 @@ def sections(result: Result) -> list[Section]:
 
 def methods(result: Result) -> list[str]:
     summary = result.summary
-    if "feature_set" not in summary:
-        return []
     settings, sentences = summary["settings"], []
     if not summary["feature_set"]:
         sentences.append("Features came ready-made from a table.")

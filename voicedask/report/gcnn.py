@@ -7,20 +7,9 @@ import pandas as pd
 
 from voicedask.evaluation.result import Result
 from voicedask.report import charts
-from voicedask.report.chance import TOO_NARROW, reading_note, roc_figure
-from voicedask.report.cohort import outcome, people
-from voicedask.report.parts import (
-    ALPHA,
-    Block,
-    Figure,
-    Section,
-    Table,
-    counted,
-    interval,
-    number,
-    p_phrase,
-    percent,
-)
+from voicedask.report.chance import headline, pooled_sentence, reading_note, roc_figure, too_narrow
+from voicedask.report.parts import Block, Figure, Section, Table
+from voicedask.report.words import counted, number, percent
 
 UNITS = ("frame", "person")
 CONTROL_MARGIN = 0.1  # of balanced accuracy; frames are too many, and too alike, for a test to mean anything
@@ -28,27 +17,17 @@ RUN_SETTING_2 = "Only --setting 2 shows whether the network works for new people
 
 
 def verdict(result: Result) -> list[str]:
-    if not (network := result.summary.get("network")):
-        return []
+    network = result.summary["network"]
     sentences = _same_speakers(network) if network["setting"] == 1 else _new_speakers(result)
     return [*sentences, f"This is the {network['size']} network, with {network['parameters']:,} parameters."]
 
 
 def _new_speakers(result: Result) -> list[str]:
     summary, network = result.summary, result.summary["network"]
-    figure, p, bounds = f"AUC {number(summary['auc_mean'], 2)}", summary.get("p_value"), summary.get("auc_interval")
-    if p is None:
-        headline = f"The network reaches {figure} for {outcome(result)} in new speakers, untested against chance."
-    elif p < ALPHA:
-        headline = f"The network predicts {outcome(result)} in new speakers above chance: {figure}, {p_phrase(p)}."
-    else:
-        headline = f"No evidence that the network predicts {outcome(result)} in new speakers: {figure}, {p_phrase(p)}."
     accuracies = [number(network[unit]["balanced_accuracy"], 2) for unit in UNITS]
     return [
-        headline,
-        f"Pooled over {people(summary['scored_participants'])} whom it never heard (Setting 2), the AUC is "
-        + number(summary["auc_pooled"], 2)
-        + (f" (95% interval {interval(bounds, 2)})." if bounds else "."),
+        headline(summary, "the network", "predicts", " in new speakers (Setting 2)"),
+        pooled_sentence(summary),
         f"Balanced accuracy over {len(network['classes'])} classes is {accuracies[0]} per frame and {accuracies[1]} "
         f"per person, where chance is {number(network['chance'], 2)}.",
     ]
@@ -77,9 +56,9 @@ def _same_speakers(network: dict[str, Any]) -> list[str]:
 
 def weaknesses(result: Result) -> list[str]:
     summary = result.summary
-    if "network" not in summary or not summary["settings"].get("preset"):
+    if not summary["settings"].get("preset"):
         return []
-    settings, several_folds = summary["settings"], summary["network"]["folds"] > 1
+    settings = summary["settings"]
     flaws = {
         "The official test split is pooled with the rest, so no untouched test set remains.": settings["all_splits"],
         "People who score above 20, the most severely affected, are left out.": settings["paper_exclusions"],
@@ -90,14 +69,12 @@ def weaknesses(result: Result) -> list[str]:
         == "none",
         "Nothing stops the network from learning its training speakers by heart.": settings["augment"] == "none",
         "The same speakers are in the training and the test frames.": settings["setting"] == 1,
-        TOO_NARROW: several_folds and summary.get("interval_method") == "fixed",
     }
-    return [flaw for flaw, present in flaws.items() if present]
+    return [flaw for flaw, present in flaws.items() if present] + too_narrow(summary)
 
 
 def sections(result: Result) -> list[Section]:
-    if not (network := result.summary.get("network")):
-        return []
+    network = result.summary["network"]
     scores: list[Block] = [_accuracy_table(network), *(_confusion_figure(network, unit) for unit in UNITS)]
     scores.append(_class_table(result))
     if network["setting"] == 2:
@@ -110,9 +87,11 @@ def sections(result: Result) -> list[Section]:
         )
     training: list[Block] = [_learning_figure(result, part) for part in ("training", "validation")]
     if network["unfinished"]:
+        which = (
+            f"{network['unfinished']} of {network['networks']} networks" if network["networks"] > 1 else "The network"
+        )
         training.append(
-            f"{network['unfinished']} of {counted(network['networks'], 'network')} had the lowest validation loss in "
-            "the last epoch allowed. More --epochs may do better."
+            f"{which} had the lowest validation loss in the last epoch allowed. More --epochs may do better."
         )
     return [Section("The graph network against chance", scores), Section("Training", training), *_attention(result)]
 
@@ -219,8 +198,7 @@ def _attention(result: Result) -> list[Section]:
 
 
 def methods(result: Result) -> list[str]:
-    if not (network := result.summary.get("network")):
-        return []
+    network = result.summary["network"]
     settings = result.summary["settings"]
     centred = "centred on each recording's mean, then " if settings["normalise"] else ""
     graphs = "one graph per sex" if settings["graph_per_sex"] else "one graph"

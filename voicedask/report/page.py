@@ -16,8 +16,9 @@ from upath import UPath
 from voicedask.evaluation.result import Result
 from voicedask.report import topics
 from voicedask.report.closing import closing_sections
-from voicedask.report.parts import MISSING, TITLES, Block, Figure, Section, Table, number, p_number
+from voicedask.report.parts import TITLES, Block, Figure, Section, Table
 from voicedask.report.study import outcomes
+from voicedask.report.words import MISSING, number, p_number
 from voicedask.runtime.cache import publish
 
 SIMULATED = "Simulated data: this run shows how the tool works, and says nothing about real people."
@@ -77,15 +78,25 @@ def _render(result: Result, template: str, folder: UPath | None) -> str:
         summary=summary,
         simulated=summary.get("simulated") and SIMULATED,
         findings=topics.findings(result),
-        key_figures=[
-            (name, show(summary[key])) for key, (name, show) in KEY_FIGURES.items() if summary.get(key) is not None
-        ],
+        key_figures=_key_figures(summary),
         warnings=result.warnings,
         weaknesses=list(dict.fromkeys(text for one in everything for text in topics.gather("weaknesses", one))),
         opening=opening,
         analyses=analyses,
         closing=chapter(result, closing_sections(result), folder),
     )
+
+
+def _key_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    shown = dict(KEY_FIGURES)
+    if summary.get("settings", {}).get("holdout") and "scored_participants" in summary:  # one split: nothing to pool
+        del shown["auc_mean"], shown["participants"]
+        shown |= {
+            "auc_pooled": ("AUC", number),
+            "ccc": ("CCC", number),
+            "scored_participants": ("People scored", "{:,}".format),
+        }
+    return [(name, show(summary[key])) for key, (name, show) in shown.items() if summary.get(key) is not None]
 
 
 def _embed(figure: Figure, folder: UPath | None, stamp: str | None) -> str:

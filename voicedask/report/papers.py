@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 
 from voicedask.evaluation.result import Result
-from voicedask.report.parts import Section, Table, interval, number, p_number
+from voicedask.report.parts import Section, Table
 from voicedask.report.topics import parts_of
+from voicedask.report.words import interval, number, p_number
 
 Row = tuple[str, str, str]  # the figure, as printed, and in this study
 

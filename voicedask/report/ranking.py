@@ -6,8 +6,10 @@ import numpy as np
 
 from voicedask.arrays import generator
 from voicedask.evaluation.result import Result
+from voicedask.evaluation.significance import ALPHA
 from voicedask.report import charts
-from voicedask.report.parts import ALPHA, Block, Caution, Figure, Section, Table, counted, p_number
+from voicedask.report.parts import Block, Caution, Figure, Section, Table
+from voicedask.report.words import associated, p_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,8 +24,6 @@ ORDER_BLIND = (
 
 
 def sections(result: Result) -> list[Section]:
-    if "ranking" not in result.tables:
-        return []
     features = result.tables["ranking"]["feature"]
     rates: list[Block] = [Caution(ORDER_BLIND)] if features.str.startswith("recurrence:").any() else []
     if result.summary.get("recurrence_examples"):
@@ -32,8 +32,6 @@ def sections(result: Result) -> list[Section]:
 
 
 def methods(result: Result) -> list[str]:
-    if "ranking" not in result.tables:
-        return []
     return ["Features were ranked by their own F statistic, with Benjamini-Hochberg control of false discoveries."]
 
 
@@ -42,12 +40,11 @@ def _ranking(result: Result) -> list[Block]:
     tested = ranking.dropna(subset="p_value")
     if tested.empty:
         return []
-    top, survivors = tested.head(SHOWN), int((tested["fdr"] < ALPHA).sum())
+    top = tested.head(SHOWN)
     measures = top["feature"].str.partition(":")
     one_measure = measures[0].nunique() == 1 and (measures[2] != "").all()
     text = (
-        f"Taken one at a time, {survivors or 'none'} of {counted(len(tested), 'feature')} "
-        f"{'is' if survivors < 2 else 'are'} associated with the target at a false discovery rate of 5%. "
+        f"Taken one at a time, {associated(tested['fdr'])} "
         "This ranking describes the whole cohort; the model chose its features anew in each training set."
     )
     if untested := len(ranking) - len(tested):

@@ -1,27 +1,13 @@
 """Topic: the screener's nested protocol."""
 
-from typing import Any
-
 import pandas as pd
 
 from voicedask.evaluation.result import Result
+from voicedask.evaluation.significance import ALPHA
 from voicedask.report import charts
-from voicedask.report.chance import CLASSIFIERS, TOO_NARROW, roc_figure
-from voicedask.report.cohort import outcome, people
-from voicedask.report.parts import (
-    ALPHA,
-    Block,
-    Bullets,
-    Figure,
-    Section,
-    Table,
-    interval,
-    listed,
-    number,
-    p_number,
-    p_phrase,
-    percent,
-)
+from voicedask.report.chance import CLASSIFIERS, headline, inference_sentences, roc_figure, scheme_sentence, too_narrow
+from voicedask.report.parts import Block, Bullets, Figure, Section, Table
+from voicedask.report.words import listed, number, outcome, p_number, p_phrase, people, percent, pooled
 
 SHOWN = 15
 SCREENED_FIRST = (
@@ -36,19 +22,13 @@ UNDERSAMPLED_FIRST = (
 
 def verdict(result: Result) -> list[str]:
     summary = result.summary
-    if "screening" not in summary:
-        return []
-    p, figure = summary.get("p_value"), f"AUC {number(summary['auc_mean'], 2)}"
+    opening = headline(summary, "speech features", "screen for")
     if summary["settings"]["prepare_before_split"]:
-        headline = f"With features chosen before the split, which inflates it: {figure} for {outcome(result)}, "
-        headline += f"{p_phrase(p)}."
-    elif p is None:
-        headline = f"Speech features reach {figure} for {outcome(result)}. That was not tested against chance."
-    elif p < ALPHA:
-        headline = f"Speech features screen for {outcome(result)} above chance: {figure}, {p_phrase(p)}."
-    else:
-        headline = f"No evidence that speech features screen for {outcome(result)}: {figure}, {p_phrase(p)}."
-    return [headline, operating_sentence(summary["operating_point"]), *_added_to_demographics(result)]
+        opening = (
+            f"With features chosen before the split, which inflates it: AUC {number(summary['auc_mean'], 2)} for "
+            f"{outcome(summary)}, {p_phrase(summary.get('p_value'))}."
+        )
+    return [opening, operating_sentence(summary["operating_point"]), *_added_to_demographics(result)]
 
 
 def operating_sentence(point: dict[str, float]) -> str:
@@ -60,37 +40,33 @@ def operating_sentence(point: dict[str, float]) -> str:
 
 
 def _added_to_demographics(result: Result) -> list[str]:
-    rows = result.tables["screeners"].query("group == 'all' and against == 'demographics'")
-    # In a matched cohort, demographics score below 0.5, so that beating them is not enough.
-    return [
-        f"Speech {'adds' if row.gain_p_value < ALPHA and row.p_value < ALPHA else 'is not shown to add'} to "
-        f"{listed(result.summary['screening']['demographics'])}: AUC {number(row.auc_mean, 2)} with it, "
-        f"{number(row.auc_mean - row.gain, 2)} without ({p_phrase(row.gain_p_value)})."
-        for row in rows.itertuples()
-    ]
+    sentences, demographics = [], listed(result.summary["screening"]["demographics"])
+    for row in result.tables["screeners"].query("group == 'all' and against == 'demographics'").itertuples():
+        both, alone = (f"AUC {number(auc, 2)}" for auc in (row.auc_mean, row.auc_mean - row.gain))
+        if pd.isna(row.gain_p_value):
+            sentences.append(f"Speech with {demographics} reaches {both}, against {alone} without speech (untested).")
+            continue
+        # In a matched cohort, demographics score below 0.5, so that beating them is not enough.
+        claim = "adds" if row.gain_p_value < ALPHA and row.p_value < ALPHA else "is not shown to add"
+        sentences.append(
+            f"Speech {claim} to {demographics}: {both} with it, {alone} without ({p_phrase(row.gain_p_value)})."
+        )
+    return sentences
 
 
 def weaknesses(result: Result) -> list[str]:
-    if "screening" not in result.summary:
-        return []
     settings, found = result.summary["settings"], []
     if settings["prepare_before_split"]:
         found += [SCREENED_FIRST, UNDERSAMPLED_FIRST]
     if settings["criterion"] == "accuracy":
         found.append("Features and C were chosen by accuracy, while the result is judged by the AUC.")
-    if result.summary.get("interval_method") == "fixed" and not settings.get("holdout"):
-        found.append(TOO_NARROW)
-    return found
+    return found + too_narrow(result.summary)
 
 
 def sections(result: Result) -> list[Section]:
-    if "screening" not in result.summary:
-        return []
     summary = result.summary
     models: list[Block] = [roc_figure(result), _chosen_figure(result), _model_table(result)]
-    if bounds := summary.get("auc_interval"):
-        pooled = f"{number(summary['auc_pooled'])} (95% interval {interval(bounds)})"
-        models.insert(0, f"The headline model is everyone on all speech features. Its pooled AUC is {pooled}.")
+    models.insert(0, f"The headline model is everyone on all speech features. Its pooled AUC is {pooled(summary, 3)}.")
     if skipped := summary["screening"]["skipped"]:
         models += ["Not run:", Bullets(skipped)]
     in_use: list[Block] = [operating_table(result), *_gain_figure(result)]
@@ -157,20 +133,18 @@ def _gain_figure(result: Result) -> list[Figure]:
 
 
 def methods(result: Result) -> list[str]:
-    if "screening" not in result.summary:
-        return []
     design, settings = result.summary["screening"], result.summary["settings"]
     where = "On all participants, before splitting" if settings["prepare_before_split"] else "Within each training set"
     given = f", given {listed(design['demographics'])}," if design["demographics"] else ""
     sentences = [
         f"{where}, missing values were replaced by the mean and the {design['features']:,} features were standardised. "
         f"Those whose correlation with the score{given} had p < 0.05 were kept (or else the best one), less the weaker "
-        "of each pair with |r| > 0.8, and the larger class was undersampled.",
+        "of each pair with |r| > 0.8, and the larger class was undersampled, anew in each repeat.",
         _model_sentence(design["model"], settings["criterion"]),
     ]
     if not settings["prepare_before_split"]:
         sentences.append("Probabilities were corrected for the undersampling.")
-    return [*sentences, _scheme_sentence(design, settings), _inference_sentence(result)]
+    return [*sentences, scheme_sentence(design, settings), *inference_sentences(result)]
 
 
 def _model_sentence(model: str, criterion: str) -> str:
@@ -184,23 +158,3 @@ def _model_sentence(model: str, criterion: str) -> str:
         f"{'AUC' if criterion == 'auc' else criterion} of five inner folds stopped improving. The same folds chose C, "
         "and the threshold by Youden's index."
     )
-
-
-def _scheme_sentence(design: dict[str, Any], settings: dict[str, Any]) -> str:
-    if settings.get("holdout"):
-        return f"The model was scored on the official {settings['holdout']} split."
-    if settings.get("leave_out"):
-        return f"Each of the {design['folds']} values of {settings['leave_out']} was held out in turn."
-    repeated = f", repeated {design['repeats']} times with new undersamplings" if design["repeats"] > 1 else ""
-    return f"The outer loop was stratified {design['folds']}-fold cross-validation over participants{repeated}."
-
-
-def _inference_sentence(result: Result) -> str:
-    tested = "the one-sided corrected resampled t test"
-    if "null" in result.arrays:
-        tested = f"{len(result.arrays['null']):,} permutations of the labels between participants"
-    source = {
-        "refitted": "bootstrap resamples with refitting",
-        "fixed": "bootstrap resamples of fixed predictions",
-    }.get(result.summary.get("interval_method", ""), "the corrected t distribution")
-    return f"The headline AUC was tested against 0.5 by {tested}, and its interval comes from {source}."

@@ -1,12 +1,11 @@
 """Topic: what was planted in a simulated cohort."""
 
 from voicedask.evaluation.result import Result
-from voicedask.report.parts import Section, Table, counted, listed, percent
+from voicedask.report.parts import Section, Table
+from voicedask.report.words import counted, listed, percent
 
 
 def verdict(result: Result) -> list[str]:
-    if "planted_channels" not in result.summary:
-        return []
     settings, channels = result.summary["settings"], result.summary["planted_channels"]
     place = {
         "distribution": "the distribution of values",
@@ -24,7 +23,5 @@ def verdict(result: Result) -> list[str]:
 
 
 def sections(result: Result) -> list[Section]:
-    if "simulated_splits" not in result.tables:
-        return []
     splits = result.tables["simulated_splits"].rename(columns=str.capitalize)
     return [Section("Labels", [Table(splits, "Simulated people by split. Depressed is a PHQ-8 score of 10 or more.")])]

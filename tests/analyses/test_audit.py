@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.analyses.audited import audited, simulated_cohort
+from voicedask.analyses.audit.confounds import confound_findings
 from voicedask.analyses.audit.leaks import duplicate_findings, near_copies
 from voicedask.analyses.audit.matching import association, matched_blocks, within_blocks_p
 from voicedask.analyses.audit.robustness import selection_stability, smallest_detectable
@@ -43,6 +44,16 @@ def test_a_true_effect_beside_a_confound_is_still_found(confound):
     assert result.summary["explained_by"] == []
     assert result.summary["p_value_matched"] < 0.05
     assert "may be inflated" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("label_p", "prediction_p", "blamed"), [(0.17, 0.01, []), (0.03, 0.4, []), (0.03, 0.03, ["sex"])]
+)
+def test_a_failed_matched_test_blames_only_what_goes_with_label_and_predictions(label_p, prediction_p, blamed):
+    suspects = {"suspect": ["age", "sex"], "label_p": [0.6, label_p], "prediction_p": [0.5, prediction_p]}
+    causes, [warning] = confound_findings(pd.DataFrame(suspects).assign(flagged=False), ["age", "sex"], 0.004, 0.08)
+    assert causes == blamed
+    assert ("no confound in it" in warning) == (not blamed)
 
 
 def test_regression_and_pipelines_without_refits_are_audited():
@@ -124,6 +135,20 @@ def test_crowded_or_empty_recordings_are_not_copies(dimensions):
     features = rng.normal(size=(1500, dimensions)) @ rng.normal(size=(dimensions, 20))
     features[:5], features[5:10] = 0, np.nan
     assert len(near_copies(pd.DataFrame(features), np.arange(1500))) == 0
+
+
+def test_two_outliers_are_not_copies_of_each_other():
+    features = np.random.default_rng(0).normal(size=(40, 60))
+    features[:2] += 6
+    assert len(near_copies(pd.DataFrame(features), np.arange(40))) == 0
+
+
+def test_copies_are_found_in_a_cohort_too_large_to_compare_whole():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(4200, 30))
+    features[-50:] = features[:50] + rng.normal(0, 0.05, (50, 30))
+    pairs = np.unique(np.sort(near_copies(pd.DataFrame(features), np.arange(4200)), axis=1), axis=0)
+    assert pairs.tolist() == [[i, 4150 + i] for i in range(50)]
 
 
 @pytest.mark.parametrize("source", ["label", "score"])

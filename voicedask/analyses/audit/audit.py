@@ -64,13 +64,9 @@ def audit(
     given_away = Result()
     if table is not None:
         # Only the user's own columns can: features that we extract never see a label.
-        brought = (
-            table.values.columns
-            if cohort.ready is not None
-            else table.values.columns.difference(table.per_recording.columns)
-        )
-        if len(brought):
-            given_away = give_away_findings(table.values[brought], cohort.cases, splits.person, regression)
+        extracted = table.per_recording.columns if cohort.ready is None else []
+        if (brought := table.values.drop(columns=extracted, errors="ignore")).shape[1]:
+            given_away = give_away_findings(brought, cohort.cases, splits.person, regression)
     leaks = {"duplicate recordings": duplicates, "a column that gives the label away": given_away}
     causes = [*confounded, *(cause for cause, leak in leaks.items() if leak.warnings)]
 
@@ -100,9 +96,8 @@ def held_out_predictions(result: Result, cases: pd.DataFrame) -> FloatArray:
     case = pd.MultiIndex.from_frame(cases[keys]).get_indexer(pd.MultiIndex.from_frame(rows[keys]))
     repeat = pd.factorize(rows["repeat"], sort=True)[0]
     predictions = np.full((repeat.max() + 1, len(cases)), np.nan)
-    predictions[repeat[case >= 0], case[case >= 0]] = rows["probability" if "probability" in rows else "prediction"][
-        case >= 0
-    ]
+    known, values = case >= 0, rows["probability" if "probability" in rows else "prediction"]
+    predictions[repeat[known], case[known]] = values[known]
     return predictions
 
 

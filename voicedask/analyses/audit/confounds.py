@@ -119,6 +119,13 @@ def confound_findings(
         warnings.append(finding)
     own = suspects[suspects["suspect"].isin(matched)]
     if p is not None and p_matched is not None and p < ALPHA <= p_matched and not own["flagged"].any():
-        causes.append(own.sort_values("label_p")["suspect"].iloc[0])
-        warnings.append(f"The result does not hold among people who match on {listing(matched)} (p = {p_matched:.2g}).")
+        # Matching also costs power, so a failed test blames only what goes with the label and the predictions.
+        related = list(own["suspect"][(own["label_p"] < ALPHA) & (own["prediction_p"] < ALPHA)])
+        causes += related
+        warnings.append(
+            f"The matched test failed, and both the label and the predictions lean on {listing(related)}."
+            if related
+            else f"The matched test failed, although no confound in it ({listing(matched)}) goes with both the label "
+            "and the predictions. It has less power than the plain test, above all in a small cohort."
+        )
     return causes, warnings

@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.ranking import rank_features
-from voicedask.arrays import FloatArray, IntArray
+from voicedask.arrays import FloatArray, IntArray, generator
 from voicedask.errors import listing
 from voicedask.evaluation.metrics import auc
 from voicedask.evaluation.result import Result
 
 NEAREST = 5  # a copy is much closer than the fifth-nearest recording
 CLOSEST_BY_CHANCE = 0.3  # the largest such ratio of distances that is ever called a copy
+ALIKE = 0.25  # interquartile ranges; two strangers differ by 0.7 in a typical feature
 FALSE_ALARMS = 0.002  # per cohort, from recordings that are close by chance
 MOST_COLUMNS = 256
-BLOCK_DISTANCES = 2_000_000
+LARGEST_CELL, CUTTINGS = 1000, 4
 GIVE_AWAY_AUC = 0.98
 GIVE_AWAY_CORRELATION = 0.9
 
@@ -44,51 +45,65 @@ def duplicate_findings(recordings: pd.DataFrame, features: pd.DataFrame | None) 
 
 
 def near_copies(features: pd.DataFrame, person: IntArray) -> IntArray:
-    """Return the pairs of rows, shape (pair, 2), that belong to different people and are too close to be chance.
+    """Return the pairs of rows, shape (pair, 2), that belong to different people and are too close to be chance."""
+    sample = features.iloc[:, :: 1 + features.shape[1] // (MOST_COLUMNS + 1)]
+    graded = sample.loc[:, sample.nunique() > min(50, len(sample) / 4)]  # coarse features tie by chance
+    values = graded.to_numpy(np.float64)
+    # Silent or empty recordings are alike without being copies: most of their features are missing, 0 or 1.
+    rows = np.flatnonzero(2 * (np.isfinite(values) & (values != 0) & (values != 1)).sum(axis=1) > values.shape[1])
+    points, person = (graded.iloc[rows].rank(pct=True) - 0.5).fillna(0).to_numpy(np.float64), person[rows]
+    found = [np.empty((0, 2), np.int64)]
+    cells = _cells(points) if points.shape[1] >= 3 else []
+    for cell in cells:
+        if len(cell) - np.bincount(person[cell], minlength=1).max() >= NEAREST:
+            found.append(rows[cell[_too_close(points[cell], person[cell], sum(map(len, cells)))]])
+    pairs = np.unique(np.concatenate(found), axis=0)
+    # Two outliers share the top ranks, however far apart they are. A copy has nearly the same values too.
+    reach = ALIKE * graded.quantile([0.25, 0.75]).diff().to_numpy()[1]
+    gaps = np.abs(values[pairs[:, 0]] - values[pairs[:, 1]])
+    return pairs[(gaps <= reach).sum(axis=1) > (gaps > reach).sum(axis=1)]
+
+
+def _cells(points: FloatArray) -> list[IntArray]:
+    """Return the sets of rows to search: all of them, or in a large cohort its halves of halves along random lines.
+
+    A cut seldom parts two copies, and the cohort is cut up several times. So the work grows with n, not its square.
+    """
+    if len(points) <= CUTTINGS * LARGEST_CELL:
+        return [np.arange(len(points))]
+    rng = generator(0, "duplicates")
+    cells: list[IntArray] = [np.arange(len(points))] * CUTTINGS
+    while len(cells[0]) > LARGEST_CELL:
+        ordered = (cell[np.argsort(points[cell] @ rng.normal(size=points.shape[1]))] for cell in cells)
+        cells = [half for cell in ordered for half in np.array_split(cell, 2)]
+    return cells
+
+
+def _too_close(points: FloatArray, person: IntArray, tests: int) -> IntArray:
+    """Return each row whose nearest is too close to be chance in so many `tests`, beside that row: shape (pair, 2).
 
     Among points that fill d dimensions, the nearest lies within a share t of the distance to the k-th nearest with
     probability (k - 1) t^d. The other neighbours' distances give d (Levina and Bickel's estimate), so correlated
     features do not make chance look like a copy.
     """
-    points, rows = _comparable(features)
-    person = person[rows]
-    if points.shape[1] < 3 or len(rows) - np.bincount(person, minlength=1).max() < NEAREST:
-        return np.empty((0, 2), np.int64)
     nearest, distances = _nearest_of_others(points, person)
     apart = distances[distances[:, 1] > 0]
     spacing = np.log(apart[:, -1] / apart[:, 1]).mean() if len(apart) else 0.0
     dimensions = min(points.shape[1], sum(1 / k for k in range(2, NEAREST)) / max(spacing, 1e-9))
-    share = min(CLOSEST_BY_CHANCE, (FALSE_ALARMS / (NEAREST - 1) / len(rows)) ** (1 / dimensions))
+    share = min(CLOSEST_BY_CHANCE, (FALSE_ALARMS / (NEAREST - 1) / tests) ** (1 / dimensions))
     copies = np.flatnonzero(distances[:, 0] <= share * distances[:, -1])
-    return np.column_stack([rows[copies], rows[nearest[copies]]])
-
-
-def _comparable(features: pd.DataFrame) -> tuple[FloatArray, IntArray]:
-    """Return finely graded features as centred ranks, and the rows that have them. Coarse ones tie by chance."""
-    sample = features.iloc[:, :: 1 + features.shape[1] // (MOST_COLUMNS + 1)]
-    graded = sample.loc[:, sample.nunique() > min(50, len(sample) / 4)]
-    if graded.shape[1] < 3:
-        return np.empty((0, 0)), np.empty(0, np.int64)
-    values = graded.to_numpy(np.float64)
-    # Silent or empty recordings are alike without being copies: most of their features are missing, 0 or 1.
-    rows = np.flatnonzero((np.isfinite(values) & (values != 0) & (values != 1)).mean(axis=1) > 0.5)
-    return (graded.iloc[rows].rank(pct=True) - 0.5).fillna(0).to_numpy(np.float64), rows
+    return np.column_stack([copies, nearest[copies]])
 
 
 def _nearest_of_others(points: FloatArray, person: IntArray) -> tuple[IntArray, FloatArray]:
     """Return each row's nearest row of another person, and its distances to the nearest few, shape (row, NEAREST)."""
-    nearest, squares = np.empty(len(points), np.int64), np.empty((len(points), NEAREST))
     norms = (points**2).sum(axis=1)
     # One product gives |b|^2 - 2 a.b, which orders a's neighbours as their distances do.
-    left, right = np.column_stack([-2 * points, np.ones(len(points))]), np.vstack([points.T, norms])
-    step = 1 + BLOCK_DISTANCES // len(points)
-    for start in range(0, len(points), step):
-        block = slice(start, start + step)
-        distance = left[block] @ right
-        np.putmask(distance, person[block, None] == person, np.inf)
-        nearest[block] = distance.argmin(axis=1)
-        distance.partition(NEAREST - 1, axis=1)
-        squares[block] = np.sort(distance[:, :NEAREST], axis=1) + norms[block, None]
+    distance = np.column_stack([-2 * points, np.ones(len(points))]) @ np.vstack([points.T, norms])
+    np.putmask(distance, person[:, None] == person, np.inf)
+    nearest = distance.argmin(axis=1)
+    distance.partition(NEAREST - 1, axis=1)
+    squares = np.sort(distance[:, :NEAREST], axis=1) + norms[:, None]
     return nearest, np.sqrt(np.where(squares > 1e-12, squares, 0))
 
 

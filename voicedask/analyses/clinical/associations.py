@@ -18,7 +18,8 @@ def adjusted_associations(features: pd.DataFrame, y: FloatArray, confounds: pd.D
     from scipy.special import stdtr, stdtrit
 
     design = np.column_stack([y - y.mean(), np.ones(len(y)), _adjusters(confounds)])
-    standardised = ((features - features.mean()) / features.std().where(features.nunique() > 1)).to_numpy(np.float64)
+    spread = features.std().where(features.max() > features.min())
+    standardised = (features.to_numpy(np.float64) - features.mean().to_numpy()) / spread.to_numpy()
     present, values = ~np.isnan(standardised), np.nan_to_num(standardised)
     # One small system per pattern of missing values, and most tables have few patterns.
     patterns, pattern = np.unique(np.packbits(present.T, axis=1), axis=0, return_inverse=True)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,19 @@ def test_a_saved_network_repeats_its_held_out_predictions(corpus, tmp_path, opti
     np.testing.assert_allclose(applied[8:], result.private["predictions"]["probability"], atol=1e-6)
     assert len(model.tensors["inputs.neighbours"]) == (3 if options else 1)
     assert model.training.includes(voices()).tolist() == [split == "train" for split in SPLITS]
+
+
+@pytest.mark.parametrize(("normalise", "unfamiliar"), [(False, "mean:c3"), (True, "sd:c4")])
+def test_channels_far_outside_the_training_range_are_named(corpus, tmp_path, normalise, unfamiliar):
+    model = evaluate(corpus, tmp_path, holdout="dev", normalise=normalise).model
+    new = {f"new{name}": values + 0.01 for name, values in voices(8).items()}
+    new["newp00"][:, 3] += 5
+    new["newp01"][:, 4] = 3 * new["newp01"][:, 4] - 2 * new["newp01"][:, 4].mean()
+    study = vd.configure("predict", write_corpus(tmp_path, new), out=tmp_path, resamples=0)
+    [warning] = vd.apply_model(study, model).warnings
+    assert f"1 of 8 predictions rest on values far outside the training range: {unfamiliar}." in warning
+    older = replace(model, tensors={name: x for name, x in model.tensors.items() if "." in name})
+    assert not vd.apply_model(study, older).warnings
 
 
 def test_a_network_that_has_stopped_responding_is_named(corpus, tmp_path):
@@ -152,6 +166,8 @@ def test_the_export_of_a_run_gives_its_frames_probabilities(corpus, tmp_path):
     session = runtime.InferenceSession(tmp_path / "saved" / "model" / "model.onnx")
     means = [session.run(None, {"frames": frames})[0][:, 1].mean() for frames in list(voices().values())[8:]]
     np.testing.assert_allclose(means, result.private["predictions"]["probability"], atol=1e-4)
+    applied = vd.apply_model(vd.configure("predict", corpus, out=tmp_path, resamples=0), result.model)
+    np.testing.assert_allclose(means, applied.private["predictions"]["probability"][8:], atol=1e-4)
 
 
 @pytest.mark.slow

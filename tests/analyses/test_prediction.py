@@ -12,6 +12,7 @@ from sklearn.metrics import mean_absolute_error, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
 import voicedask as vd
+from tests.analyses.audited import simulated_cohort
 from voicedask.models.recipe import Recipe, follow
 from voicedask.report import topics
 
@@ -56,6 +57,17 @@ def test_every_kind_loads_as_it_was_saved(tmp_path, options):
     assert (loaded.target, loaded.training, loaded.threshold) == (fitted.target, fitted.training, fitted.threshold)
     saved = b"".join(path.read_bytes() for path in (tmp_path / "model").iterdir())
     assert b"P001" not in saved and str(tmp_path).encode() not in saved
+
+
+@pytest.mark.parametrize("options", [{}, {"task": "regression"}, {"classifier": "svm"}])
+def test_an_official_split_saves_the_model_that_was_scored(tmp_path, options):
+    cohort = simulated_cohort(0, people=60, effect=1, regression="task" in options)
+    cohort.cases["split"] = np.resize(["train", "dev", "train"], 60)
+    study, held_out = vd.configure("bootstrap", holdout="dev", **QUICK | options), cohort.cases["split"] == "dev"
+    result = vd.compare_with_chance(vd.feature_table(cohort, study), cohort, study)
+    scored = result.private["predictions"].iloc[:, -1]
+    np.testing.assert_allclose(result.model.predict(cohort.ready[held_out]), scored, atol=1e-6)
+    assert result.model.training.includes(cohort.cases["participant"]).tolist() == (~held_out).tolist()
 
 
 class Homemade(GaussianNB):

@@ -5,18 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from voicedask.analyses.audit.audit import audit
-from voicedask.analyses.bootstrap import reported_metrics
+from voicedask.analyses.bootstrap import study_intervals
 from voicedask.analyses.clinical.tables import clinical_tables
-from voicedask.analyses.performance import roc_table, score_summary
+from voicedask.analyses.performance import by_permutation, error_summary, roc_table, score_summary
 from voicedask.analyses.screening.operating_point import operating_points
 from voicedask.arrays import BoolArray, FloatArray
 from voicedask.corpus.cohort import Cohort
-from voicedask.evaluation.intervals import fixed_intervals
 from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.result import FEWEST_SHOWN, Result
-from voicedask.evaluation.significance import permutation_p
 from voicedask.evaluation.splits import Splits, person_codes, person_strata
-from voicedask.evaluation.validation import FixedPredictions, cross_validate
+from voicedask.evaluation.validation import FixedPredictions, cross_validate, headline_metric
 from voicedask.features.extraction import FeatureTable
 from voicedask.models.saved import SavedModel
 from voicedask.settings.study import Study
@@ -56,24 +54,19 @@ def _scores(model: SavedModel, cohort: Cohort, predicted: FloatArray, seen: Bool
     options, y, regression = study.evaluation, cohort.y.astype(np.float64), model.threshold is None
     person = person_codes(cohort.cases["participant"].to_numpy(str), len(y))
     splits = Splits(np.zeros((1, len(y)), np.int64), person, person_strata(y, person, 1, regression), ("new",))
-    fixed, X, metrics = FixedPredictions(predicted, regression), predicted[:, None], reported_metrics(regression)
+    fixed, X = FixedPredictions(predicted, regression), predicted[:, None]
     validation = cross_validate(fixed, X, y, splits)
     external = {"participants": len(splits.strata)}
     found = Result(score_summary(validation, regression) | {"external": external})
     if options.permutations:
-        null = permutation_null(fixed, [X], y, splits, options.permutations, options.seed)[:, 0]
-        found |= Result({"p_value": permutation_p(validation.mean, null)}, arrays={"null": null})
+        null = permutation_null(fixed, [X], y, splits, options.permutations, options.seed)
+        found |= by_permutation(validation, null[:, 0])
     if options.resamples:
-        blocks = splits.resampling_blocks(regression)
-        bounds = fixed_intervals(list(metrics.values()), y, predicted, person, blocks, options.resamples, options.seed)
-        found.summary |= {f"{name}_interval": list(one) for name, one in zip(metrics, bounds, strict=True)}
+        found.summary |= study_intervals(fixed, X, y, splits, predicted, replace(options, interval="fixed"))
     if seen.any() and len(np.unique(person[~seen])) >= FEWEST_SHOWN:
-        found.summary["external"]["without_training"] = next(iter(metrics.values()))(y[~seen], predicted[~seen])
+        found.summary["external"]["without_training"] = headline_metric(fixed)(y[~seen], predicted[~seen])
     if model.threshold is None:
-        baseline = np.full(len(y), model.training.mean_label)
-        found.summary |= {name: metric(y, predicted) for name, metric in metrics.items()}
-        found.summary["baseline"] = {name: metric(y, baseline) for name, metric in metrics.items()}
-        return found
+        return found | Result(error_summary(y, predicted, np.full(len(y), model.training.mean_label)))
     called = (predicted >= model.threshold)[None].astype(np.float64)
     in_use = operating_points(y, called, model.threshold, person, cohort.covariates, study.screening.prevalence)
     return found | in_use | Result(tables={"roc": roc_table(y, predicted)})

@@ -10,32 +10,60 @@ from voicedask.analyses.bootstrap import reported_metrics
 from voicedask.arrays import FloatArray
 from voicedask.evaluation.metrics import confusion_matrix, confusion_scores, roc_curve
 from voicedask.evaluation.result import FEWEST_SHOWN, Result
+from voicedask.evaluation.significance import corrected_t_test, permutation_p, too_few_permutations
 from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits
 from voicedask.evaluation.validation import Validation
 
 ROC_STEPS = 1000
+CELLS = ("true_negatives", "false_positives", "false_negatives", "true_positives")
 
 
-def performance(cases: pd.DataFrame, splits: Splits, validation: Validation, regression: bool) -> Result:
-    """Return the scores and tables of a cross-validation of `cases` (a cohort's), and each prediction, privately."""
+def held_out_scores(cases: pd.DataFrame, splits: Splits, validation: Validation, regression: bool = False) -> Result:
+    """Return the scores of a cross-validation of `cases` (a cohort's), its folds and, privately, each prediction."""
     y, predictions = cases["label"].to_numpy(np.float64), validation.predictions
     summary = score_summary(validation, regression)
     summary["scored_participants"] = len(np.unique(splits.person[splits.folds[0] != ALWAYS_TRAINS]))
-    tables = {"folds": fold_table(y, splits, validation, regression)}
-    baseline = training_means(y, splits)
+    tables = {"folds": _fold_table(y, splits, validation, regression)}
+    if not regression:
+        tables["roc"] = roc_table(y, predictions)
+    return Result(summary, tables, {"predictions": _prediction_table(cases, splits, predictions, regression)})
+
+
+def beside_baselines(y: FloatArray, splits: Splits, predictions: FloatArray, regression: bool) -> Result:
+    """Return the errors beside the training mean's, or the decisions beside calling everyone positive."""
+    baseline = _training_means(y, splits)
     if regression:
-        metrics = reported_metrics(regression).items()
-        summary |= {name: float(metric(y, predictions).mean()) for name, metric in metrics}
-        summary["baseline"] = {name: float(metric(y, baseline).mean()) for name, metric in metrics}
-        tables["agreement"] = agreement_table(y, predictions.mean(axis=0), splits)
-    else:
-        # A rare class seldom reaches probability 0.5, so the headline threshold is its share of the training people.
-        rules = {"training share": baseline, "0.5": np.array(0.5), "everyone positive": np.array(0.0)}
-        decisions = [{"rule": rule} | decision_scores(y, predictions, level) for rule, level in rules.items()]
-        summary |= {"decision": decisions[0], "f1": decisions[0]["f1"]}
-        summary["positive_participants"] = len(np.unique(splits.person[y == 1]))
-        tables |= {"roc": roc_table(y, predictions), "decisions": pd.DataFrame(decisions)}
-    return Result(summary, tables, {"predictions": prediction_table(cases, splits, predictions, regression)})
+        agreement = agreement_table(y, predictions.mean(axis=0), splits)
+        return Result(error_summary(y, predictions, baseline), {"agreement": agreement})
+    # A rare class seldom reaches probability 0.5, so the headline threshold is its share of the training people.
+    rules = {"training share": baseline, "0.5": np.array(0.5), "everyone positive": np.array(0.0)}
+    decisions = [{"rule": rule} | _decision_scores(y, predictions, level) for rule, level in rules.items()]
+    positive = len(np.unique(splits.person[y == 1]))
+    summary = {"decision": decisions[0], "f1": decisions[0]["f1"], "positive_participants": positive}
+    return Result(summary, {"decisions": pd.DataFrame(decisions)})
+
+
+def error_summary(y: FloatArray, predictions: FloatArray, baseline: FloatArray) -> dict[str, Any]:
+    """Return the CCC, MAE and RMSE of `predictions`, and under "baseline" those of `baseline`."""
+    own, plain = (
+        {name: float(metric(y, values).mean()) for name, metric in reported_metrics(regression=True).items()}
+        for values in (predictions, baseline)
+    )
+    return {**own, "baseline": plain}
+
+
+def by_permutation(validation: Validation, null: FloatArray) -> Result:
+    """Return the test of the mean score against its `null`, shape (permutation,)."""
+    summary = {"p_value": permutation_p(validation.mean, null), "test": "permutation"}
+    return Result(summary, arrays={"null": null}, warnings=too_few_permutations(len(null)))
+
+
+def by_corrected_t(validation: Validation, splits: Splits) -> Result:
+    """Return the test of the folds' AUCs against 0.5, for a model that is too slow to refit on permutations."""
+    t, p_value = corrected_t_test(validation.fold_scores - 0.5, splits.test_to_train)
+    if np.isnan(p_value):
+        return Result(notes=["The folds' AUCs do not vary, so the t test gives no p-value. Use --permutations."])
+    return Result({"p_value": p_value, "test": "corrected t", "t": t})
 
 
 def score_summary(validation: Validation, regression: bool = False) -> dict[str, Any]:
@@ -49,9 +77,7 @@ def score_summary(validation: Validation, regression: bool = False) -> dict[str,
     }
 
 
-def prediction_table(
-    cases: pd.DataFrame, splits: Splits, predictions: FloatArray, regression: bool = False
-) -> pd.DataFrame:
+def _prediction_table(cases: pd.DataFrame, splits: Splits, predictions: FloatArray, regression: bool) -> pd.DataFrame:
     """Return a row per scored case and repeat: participant, repeat, fold, label, probability (or prediction), visit."""
     repeat, case = np.nonzero(splits.folds != ALWAYS_TRAINS)
     table = pd.DataFrame(
@@ -66,7 +92,7 @@ def prediction_table(
     return table.assign(visit=cases["visit"].to_numpy()[case]) if (cases["visit"] != "").any() else table
 
 
-def fold_table(y: FloatArray, splits: Splits, validation: Validation, regression: bool) -> pd.DataFrame:
+def _fold_table(y: FloatArray, splits: Splits, validation: Validation, regression: bool) -> pd.DataFrame:
     """Return a row per repeat and fold: its name where it has one, its number of people, and its scores."""
     repeat, fold = np.indices(validation.fold_scores.shape).reshape(2, -1)
     table = pd.DataFrame({"repeat": repeat, "fold": fold})
@@ -80,7 +106,7 @@ def fold_table(y: FloatArray, splits: Splits, validation: Validation, regression
     return table
 
 
-def training_means(y: FloatArray, splits: Splits) -> FloatArray:
+def _training_means(y: FloatArray, splits: Splits) -> FloatArray:
     """Return the mean label of the cases that train each case's model, shape (repeat, case); NaN if it only trains."""
     means = np.full(splits.folds.shape, np.nan)
     for split, (train, test) in enumerate(splits.pairs()):
@@ -88,7 +114,7 @@ def training_means(y: FloatArray, splits: Splits) -> FloatArray:
     return means
 
 
-def decision_scores(y: FloatArray, probabilities: FloatArray, threshold: FloatArray) -> dict[str, float]:
+def _decision_scores(y: FloatArray, probabilities: FloatArray, threshold: FloatArray) -> dict[str, float]:
     """Score the decision `probabilities >= threshold`, from the mean confusion matrix of the repeats."""
     scored = ~np.isnan(probabilities)
     labels, levels = (np.broadcast_to(values, scored.shape)[scored] for values in (y, threshold))
@@ -104,13 +130,7 @@ def decision_scores(y: FloatArray, probabilities: FloatArray, threshold: FloatAr
         "specificity": float(scores.recall[0]),
         "accuracy": scores.accuracy,
         "balanced_accuracy": scores.balanced_accuracy,
-        **dict(
-            zip(
-                ("true_negatives", "false_positives", "false_negatives", "true_positives"),
-                matrix.ravel().tolist(),
-                strict=True,
-            )
-        ),
+        **dict(zip(CELLS, matrix.ravel().tolist(), strict=True)),
     }
 
 

@@ -8,18 +8,19 @@ from numpy.typing import ArrayLike
 
 from voicedask.analyses.bootstrap import study_intervals
 from voicedask.analyses.change import change_over_visits
-from voicedask.analyses.performance import performance
+from voicedask.analyses.performance import beside_baselines, by_corrected_t, by_permutation, held_out_scores
 from voicedask.analyses.ranking import rank_features
 from voicedask.arrays import FloatArray
 from voicedask.errors import InputError, listing
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.result import Result, describe
-from voicedask.evaluation.significance import corrected_t_test, permutation_p, too_few_permutations
-from voicedask.evaluation.splits import Splits, checked_labels, split_people
+from voicedask.evaluation.significance import permutation_p
+from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits, checked_labels, person_codes, split_people
 from voicedask.evaluation.validation import FixedPredictions, Model, Validation, cross_validate
 from voicedask.models.choice import TunedModel, fit_on_everyone, study_model
 from voicedask.models.linear import LinearModel
+from voicedask.models.saved import SavedModel
 from voicedask.settings.evaluation import Evaluation
 from voicedask.settings.study import Study, configure
 
@@ -69,7 +70,7 @@ def permutation_test(
 
 
 def compare_with_chance(table: "FeatureTable", cohort: "Cohort", study: Study, estimator: Any = None) -> Result:
-    """Cross-validate the study's model, test it, give its interval, rank the features, and fit it on everyone.
+    """Cross-validate the study's model, test it, give its interval, rank the features, and fit it for later use.
 
     `estimator` is any scikit-learn classifier, or a pair of one and its parameter grid. It takes the place of
     `--classifier`, with a tuned classifier's defaults.
@@ -88,21 +89,28 @@ def compare_with_chance(table: "FeatureTable", cohort: "Cohort", study: Study, e
     summary = _design(model, splits, options, X.shape[1]) | study_intervals(model, X, y, splits, predictions, options)
     return (
         describe(cohort, study)
-        | performance(cohort.cases, splits, validation, model.regression)
+        | held_out_scores(cohort.cases, splits, validation, model.regression)
+        | beside_baselines(y, splits, predictions, model.regression)
         | _test(tested, X, y, splits, validation, options)
         | change_over_visits(tested, X, cohort.cases, splits, predictions, options)
         | Result(
             summary,
             {"ranking": rank_features(table.values, y, splits.person)},
             notes=_notes(X, splits, validation),
-            model=fit_on_everyone(model, table.values, splits.person, cohort, study),
+            model=_final_model(model, table, splits, cohort, study),
         )
     )
 
 
-def _require_a_varying_feature(X: FloatArray) -> None:
+def varies(values: ArrayLike) -> bool:
+    """Say whether any column of `values` (case, feature) has two different finite values."""
+    X = np.asarray(values, np.float64)
     finite = np.where(np.isfinite(X), X, np.nan)
-    if not (np.fmax.reduce(finite, axis=0) > np.fmin.reduce(finite, axis=0)).any():
+    return bool((np.fmax.reduce(finite, axis=0) > np.fmin.reduce(finite, axis=0)).any())
+
+
+def _require_a_varying_feature(X: FloatArray) -> None:
+    if not varies(X):
         raise InputError(
             f"None of the {X.shape[1]} features differs between participants, so there is nothing to learn from. "
             "Look at their values with the features pipeline, and check --frames and --families."
@@ -114,17 +122,19 @@ def _test(
 ) -> Result:
     """Return p_value and the name of its test: by permutation, or the corrected t where a tuned model has none."""
     if options.permutations:
-        null = permutation_null(model, [X], y, splits, options.permutations, options.seed)[:, 0]
-        summary = {"p_value": permutation_p(validation.mean, null), "test": "permutation"}
-        return Result(summary, arrays={"null": null}, warnings=too_few_permutations(len(null)))
-    if not isinstance(model, TunedModel):
-        return Result()
-    t, p_value = corrected_t_test(validation.fold_scores - 0.5, splits.test_to_train)
-    if np.isnan(p_value):
-        return Result(
-            notes=["Every fold has the same AUC, so the corrected t test gives no p-value. Use --permutations."]
-        )
-    return Result({"p_value": p_value, "test": "corrected t", "t": t})
+        null = permutation_null(model, [X], y, splits, options.permutations, options.seed)
+        return by_permutation(validation, null[:, 0])
+    return by_corrected_t(validation, splits) if isinstance(model, TunedModel) else Result()
+
+
+def _final_model(
+    model: LinearModel | TunedModel, table: "FeatureTable", splits: Splits, cohort: "Cohort", study: Study
+) -> SavedModel:
+    """Return the model fitted on everyone; with an official split, on those who trained the model that was scored."""
+    trains = splits.folds[0] == ALWAYS_TRAINS if study.evaluation.holdout else np.ones(len(splits.person), bool)
+    cohort = cohort.without(~trains[cohort.recordings["case"]], "held out")
+    person = person_codes(splits.person[trains], len(cohort.cases))
+    return fit_on_everyone(model, table.values[trains].reset_index(drop=True), person, cohort, study)
 
 
 def _design(model: LinearModel | TunedModel, splits: Splits, options: Evaluation, features: int) -> dict[str, Any]:

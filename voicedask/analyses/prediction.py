@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voicedask.arrays import BoolArray, FloatArray
-from voicedask.corpus.cohort import Cohort, read_cohort, require_frames
+from voicedask.arrays import BoolArray
+from voicedask.corpus.cohort import Cohort, read_cohort
 from voicedask.corpus.sources import open_source
 from voicedask.errors import InputError, listing, require
 from voicedask.evaluation.result import Result, describe
@@ -44,6 +44,11 @@ def apply_model(study: Study, model: SavedModel | None = None) -> Result:
     result = describe(cohort, study) | found | _cautions(model, cohort, predictions, seen)
     if table is not None:
         result |= _unfamiliar_values(model, table.values[model.features])
+    elif "low" in model.tensors:  # an older network has no ranges
+        from voicedask.analyses.network.prediction import channel_levels
+
+        levels = channel_levels(cohort, study, model.tensors["inputs.kept"], model.details["normalise"])
+        result |= _unfamiliar_values(model, levels)
     if cohort.target is None:
         return result
     from voicedask.analyses.external import validate_externally  # loads the compiled metrics
@@ -91,7 +96,10 @@ def _predictions(model: SavedModel, table: FeatureTable | None, cohort: Cohort, 
     """Return a row per case. Someone of whom the model can see nothing gets no prediction, rather than the mean's."""
     classes = {}
     if table is None:
-        predicted = _network_probabilities(model, cohort, study)
+        require("torch", "gcnn")
+        from voicedask.analyses.network.prediction import apply_network
+
+        predicted = apply_network(model, cohort, study)
         if predicted.ndim == 2:  # severity classes, of which all but the first are positive
             classes = {f"probability {name}": predicted[:, i] for i, name in enumerate(model.details["classes"])}
             predicted = predicted[:, 1:].sum(axis=1)
@@ -111,14 +119,6 @@ def _predictions(model: SavedModel, table: FeatureTable | None, cohort: Cohort, 
         called = pd.Series(predicted >= model.threshold, dtype="Int64").mask(np.isnan(predicted))
         rows = rows.astype({"label": "Int64"}).assign(probability=predicted, predicted_label=called, **classes)
     return rows.assign(visit=cases["visit"]) if (cases["visit"] != "").any() else rows
-
-
-def _network_probabilities(model: SavedModel, cohort: Cohort, study: Study) -> FloatArray:
-    require_frames(cohort, "The graph network")
-    require("torch", "gcnn")
-    from voicedask.analyses.network.prediction import apply_network
-
-    return apply_network(model, cohort, study)
 
 
 def _in_training(model: SavedModel, cohort: Cohort) -> BoolArray:
@@ -174,7 +174,7 @@ def _unfamiliar_values(model: SavedModel, values: pd.DataFrame) -> Result:
         f"{cases:,} of {len(values):,} predictions rest on {what}: {listing(marked.columns[marked.any()], 5)}. {why}"
         for marked, what, why in (
             (far, "values far outside the training range", "Another microphone, task or unit can do that."),
-            (missing, "missing features", "The training mean stood in for them."),
+            (missing, "missing features", "A typical training value stood in for them."),
         )
         if (cases := marked.any(axis=1).sum())
     ]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.comparison.differences import paired_differences
+from voicedask.analyses.permutation import varies
 from voicedask.corpus.cohort import Cohort
 from voicedask.evaluation.protocol import study_splits
 from voicedask.evaluation.result import Result
@@ -54,7 +55,7 @@ def time_order_control(table: FeatureTable, cohort: Cohort, study: Study) -> Res
     """
     by_channel = {name for name in table.families if name in FAMILIES and family(name).per_channel}
     entries = [name for name in compared_families(cohort, study) if by_channel.issuperset(family_names([name]))]
-    entries = [name for name in entries if (table.of(name).nunique() > 1).any()]
+    entries = [name for name in entries if varies(table.of(name))]
     if not entries:
         return Result()
     shuffled = replace(table, values=table.values.copy())

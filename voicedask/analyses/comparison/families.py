@@ -8,7 +8,7 @@ import pandas as pd
 
 from voicedask.analyses.bootstrap import study_intervals
 from voicedask.analyses.comparison.differences import family_null, holm, paired_differences
-from voicedask.analyses.permutation import compare_with_chance
+from voicedask.analyses.permutation import compare_with_chance, varies
 from voicedask.arrays import FloatArray
 from voicedask.corpus.cohort import Cohort
 from voicedask.errors import InputError
@@ -32,7 +32,7 @@ def compare_families(table: FeatureTable, cohort: Cohort, study: Study) -> Resul
     options, model, splits = study.evaluation, study_model(study), study_splits(cohort, study)
     y, score = np.asarray(cohort.y, np.float64), "ccc" if options.regression else "auc"
     asked = {name: table.of(name) for name in compared_families(cohort, study)}
-    tables = {name: values.to_numpy(np.float64) for name, values in asked.items() if (values.nunique() > 1).any()}
+    tables = {name: values.to_numpy(np.float64) for name, values in asked.items() if varies(values)}
     if not tables:
         raise InputError("No family has a feature that differs between participants. Check --families and --frames.")
     scored = {name: cross_validate(model, X, y, splits) for name, X in tables.items()}

@@ -1,18 +1,22 @@
 """A trained graph network as a saved model, and its predictions for new people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from dask import delayed
 from upath import UPath
 
 from voicedask.analyses.network.plan import Plan, graphs_of, speakers_of
-from voicedask.arrays import FloatArray
+from voicedask.arrays import FloatArray, IntArray
 from voicedask.corpus.cohort import Cohort, require_frames
 from voicedask.errors import InputError, RunError, listing
-from voicedask.evaluation.result import Savable
+from voicedask.features.channel import NO_FRAMES, Channel
+from voicedask.features.extraction import feature_table
+from voicedask.features.family import Family, Measures
 from voicedask.gcnn.checkpoints import read_checkpoint
 from voicedask.gcnn.export import export_onnx
 from voicedask.gcnn.inputs import Inputs
@@ -23,23 +27,25 @@ from voicedask.models.saved import SavedModel, network_model
 from voicedask.runtime.cache import publish
 from voicedask.runtime.cluster import worker_count
 from voicedask.runtime.tasks import parcel, run_tasks
+from voicedask.settings.features import Features
 from voicedask.settings.study import Study
+
+Tensors = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Exported:
-    """A saved model with its ONNX form beside it."""
+class Exported(SavedModel):
+    """A saved model that also writes its ONNX form."""
 
-    model: SavedModel
-    onnx: bytes
+    onnx: bytes = field(default=b"", repr=False)
 
-    def save(self, folder: UPath) -> None:
-        self.model.save(folder)
-        publish(folder / "model.onnx", self.onnx)
+    def save(self, folder: UPath | str) -> None:
+        publish(UPath(folder) / "model.onnx", self.onnx)
+        super().save(folder)
 
 
-def saved_network(job: Job, plan: Plan, cohort: Cohort, study: Study) -> Savable:
-    """Return a finished job's best weights, with its scaler and graph."""
+def saved_network(job: Job, plan: Plan, cohort: Cohort, study: Study) -> SavedModel:
+    """Return a finished job's best weights, with its scaler, its graph and the range of its training speakers."""
     options, channels = job.options, list(cohort.stored[0].layout.channels)
     if not (progress := read_checkpoint(job.checkpoint)).finished:
         raise RunError(f"The trained weights are not in {job.folder}. Give an --out that the workers share.")
@@ -54,13 +60,28 @@ def saved_network(job: Job, plan: Plan, cohort: Cohort, study: Study) -> Savable
     }
     heard = [speaker.case for speaker in job.training + job.validation]
     trained_on = cohort.without(~cohort.recordings["case"].isin(heard).to_numpy(), "held out")
+    levels = channel_levels(trained_on, study, job.inputs.kept, options.normalise)
+    ranges = {"low": levels.min(), "high": levels.max(), "sd": levels.std(ddof=0)}
+    tensors |= {name: column.to_numpy() for name, column in ranges.items()}
     # Balanced training makes all classes equally likely beforehand, and all but the first are positive.
     threshold = 1 - 1 / job.classes if options.sampling == "balanced" else 0.5
     model = network_model(trained_on, study, tensors=tensors, details=details, channels=channels, threshold=threshold)
     if not options.export:
         return model
-    network = _trained(model, torch.device("cpu")).network
-    return Exported(model, export_onnx(network, job.inputs, channels, plan.classes, options.normalise))
+    network = _trained(tensors, details, torch.device("cpu")).network
+    return Exported(**vars(model), onnx=export_onnx(network, job.inputs, channels, plan.classes, options.normalise))
+
+
+def channel_levels(cohort: Cohort, study: Study, kept: IntArray, normalise: bool) -> pd.DataFrame:
+    """Return each case's mean of the `kept` channels; their SD for a network that never sees the mean."""
+    table = feature_table(cohort, study, {"channel levels": Family(1, (), per_channel=_level)})
+    return table.values.filter(regex="^sd:" if normalise else "^mean:").iloc[:, kept]
+
+
+def _level(channel: Channel, _: Features) -> Measures:
+    if not channel.count:
+        return dict.fromkeys(("mean", "sd"), NO_FRAMES)
+    return {"mean": float(channel.valid.mean()), "sd": channel.sd}
 
 
 def apply_network(model: SavedModel, cohort: Cohort, study: Study) -> FloatArray:
@@ -78,7 +99,7 @@ def apply_network(model: SavedModel, cohort: Cohort, study: Study) -> FloatArray
     everyone = speakers_of(cohort, np.zeros(cases, np.int64), graphs_of(cohort, tuple(model.details["sexes"])), read)
     speakers = [speaker for speaker in everyone if speaker.stored]
     # A task per worker, since each must be sent the weights.
-    count, sent = min(worker_count(), len(speakers)), parcel(model)
+    count, sent = min(worker_count(), len(speakers)), parcel((model.tensors, model.details))
     tasks = [delayed(_probabilities)(sent, parcel(speakers[i::count])) for i in range(count)]
     probabilities = np.full((cases, len(model.details["classes"])), np.nan)
     for i, found in enumerate(run_tasks(tasks, "Scoring speakers")):
@@ -86,15 +107,15 @@ def apply_network(model: SavedModel, cohort: Cohort, study: Study) -> FloatArray
     return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
 
 
-def _probabilities(model: SavedModel, speakers: Sequence[Speaker]) -> FloatArray:
-    trained = _trained(model, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+def _probabilities(model: tuple[Tensors, dict[str, Any]], speakers: Sequence[Speaker]) -> FloatArray:
+    trained = _trained(*model, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     return np.array([trained.score(speaker).clean.probabilities for speaker in speakers])
 
 
-def _trained(model: SavedModel, device: torch.device) -> Trained:
+def _trained(tensors: Tensors, details: dict[str, Any], device: torch.device) -> Trained:
     def part(prefix: str) -> dict[str, np.ndarray]:
-        return {name.removeprefix(prefix): x for name, x in model.tensors.items() if name.startswith(prefix)}
+        return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
 
-    details, weights = model.details, {name: torch.tensor(x) for name, x in part("weights.").items()}
+    weights = {name: torch.tensor(x) for name, x in part("weights.").items()}
     network = restore(weights, details["size"], len(details["classes"]) + details["bags"], device)
     return Trained(network, Inputs(**part("inputs.")), details["bags"])

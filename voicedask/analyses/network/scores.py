@@ -10,13 +10,13 @@ import pandas as pd
 from voicedask.analyses.bootstrap import study_intervals
 from voicedask.analyses.network.attention import attention_tables
 from voicedask.analyses.network.plan import Plan
-from voicedask.analyses.performance import fold_table, prediction_table, roc_table, score_summary
+from voicedask.analyses.performance import held_out_scores
 from voicedask.arrays import FloatArray, IntArray
 from voicedask.corpus.cohort import Cohort
 from voicedask.evaluation.metrics import auc, confusion_matrix, confusion_scores
 from voicedask.evaluation.result import Result
 from voicedask.evaluation.significance import corrected_t_test, permutation_p
-from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits, permuted_cases
+from voicedask.evaluation.splits import Splits, permuted_cases
 from voicedask.evaluation.validation import FixedPredictions, Validation, mean_over_folds
 from voicedask.gcnn.scoring import NOISE_LEVELS, Scored, Scores
 from voicedask.gcnn.training import Job, Outcome
@@ -55,28 +55,25 @@ def network_scores(
         "networks": len(jobs),
         **{unit: _summary(matrix) for unit, matrix in clean.confusion.items()},
     }
-    summary = score_summary(validation) | {"network": network}
-    summary["scored_participants"] = len(np.unique(splits.person[splits.folds[0] != ALWAYS_TRAINS]))
+    result = held_out_scores(cohort.cases.assign(label=y), splits, validation) | Result({"network": network})
     if options.setting == 1:
         shuffled = plan.networks[-1].labels
         control = _tally([(0, one.case, one.clean) for one in outcomes[-1].scored], shuffled, splits)
         network["control"] = {unit: _summary(matrix) for unit, matrix in control.confusion.items()}
+        result.warnings.append(KNOWN_VOICES)
     else:
-        summary |= _inference(y, validation, splits, study.evaluation)
+        result.summary |= _inference(y, validation, splits, study.evaluation)
 
-    tables = {
-        "folds": fold_table(y, splits, validation, regression=False),
-        "roc": roc_table(y, clean.positive),
+    result.tables |= {
         "network_classes": class_table(clean.confusion, plan.classes),
         "learning_curves": _learning_curves(jobs, outcomes),
         "noise": _noise_curve(scored, plan),
     }
-    predictions = prediction_table(cohort.cases.assign(label=y), splits, clean.positive)
     if options.severity:
+        predictions = result.private["predictions"]
         in_order = sorted(scored, key=lambda pair: (pair[0], pair[1].case))
         predictions["severity"] = [plan.classes[plan.labels[one.case]] for _, one in in_order]
         predictions[[f"probability {name}" for name in plan.classes]] = [one.clean.probabilities for _, one in in_order]
-    result = Result(summary, tables, {"predictions": predictions}, warnings=[KNOWN_VOICES] * (options.setting == 1))
     spreads = [
         np.ptp([one.clean.probabilities for one in outcome.scored], axis=0).max() for outcome in outcomes[: plan.scored]
     ]

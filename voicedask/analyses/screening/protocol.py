@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from voicedask.analyses.bootstrap import study_intervals
-from voicedask.analyses.performance import fold_table, prediction_table, roc_table, score_summary
+from voicedask.analyses.performance import by_corrected_t, by_permutation, held_out_scores
 from voicedask.analyses.screening.operating_point import operating_points
 from voicedask.analyses.screening.plan import ALL, BOTH, DEMOGRAPHICS, SPEECH, plan_screening
 from voicedask.analyses.screening.recording_gain import recording_gain
@@ -15,7 +15,7 @@ from voicedask.arrays import FloatArray
 from voicedask.errors import InputError
 from voicedask.evaluation.replicates import permutation_null
 from voicedask.evaluation.result import Result, describe
-from voicedask.evaluation.significance import corrected_t_test, permutation_p
+from voicedask.evaluation.significance import corrected_t_test
 from voicedask.evaluation.splits import ALWAYS_TRAINS, Splits
 from voicedask.evaluation.validation import FixedPredictions, Validation
 from voicedask.models.nested import Experiment, Outcome, Resampled, permuted_scores, run_experiments
@@ -58,13 +58,11 @@ def evaluate_screener(table: "FeatureTable", cohort: "Cohort", study: Study, est
         "demographics": plan.demographics,
         "skipped": plan.skipped,
     }
-    tables = {
-        "screeners": pd.concat([_model_rows(name, one, outcomes[name]) for name, one in plan.experiments.items()]),
-        "chosen_features": pd.concat(
-            [_chosen_features(name, one.fits, table.values.columns) for name, one in outcomes.items()]
-        ),
+    by_group = {
+        "screeners": [_model_rows(name, one, outcomes[name]) for name, one in plan.experiments.items()],
+        "chosen_features": [_chosen_features(name, one.fits, table.values.columns) for name, one in outcomes.items()],
     }
-    tables = {name: rows.reset_index(drop=True) for name, rows in tables.items()}
+    tables = {name: pd.concat(parts, ignore_index=True) for name, parts in by_group.items()}
     model = _saved_model(everyone, outcome, table, cohort, study)
     return (
         describe(cohort, study)
@@ -107,28 +105,18 @@ def _headline(experiment: Experiment, validation: Validation, cohort: "Cohort", 
             permutations=options.permutations or USUAL_EFFORT["permutations"],
             resamples=options.resamples or USUAL_EFFORT["resamples"],
         )
-    summary = score_summary(validation)
-    summary |= study_intervals(Resampled(screener, models[SPEECH]), screener.X, y, splits, predictions, options)
+    model = Resampled(screener, models[SPEECH])
+    intervals = Result(study_intervals(model, screener.X, y, splits, predictions, options))
     scored = replace(splits, folds=np.where(np.isnan(predictions), ALWAYS_TRAINS, splits.folds))
-    summary["scored_participants"] = len(np.unique(splits.person[scored.folds[0] != ALWAYS_TRAINS]))
-    tables = {"folds": fold_table(y, scored, validation, regression=False), "roc": roc_table(y, predictions)}
-    found = Result(summary, tables, {"predictions": prediction_table(cohort.cases, scored, predictions)})
-    return found | _test(experiment, validation, options)
-
-
-def _test(experiment: Experiment, validation: Validation, options: Evaluation) -> Result:
-    screener, splits, models = experiment
+    found = held_out_scores(cohort.cases, scored, validation) | intervals
     if not options.permutations:
-        t, p = corrected_t_test(validation.fold_scores - 0.5, splits.test_to_train)
-        if np.isnan(p):
-            return Result(notes=["The folds' AUCs do not vary, so the t test gives no p-value. Use --permutations."])
-        return Result({"p_value": p, "test": "corrected t", "t": t})
+        return found | by_corrected_t(validation, splits)
     if options.holdout:
-        fixed = FixedPredictions(validation.predictions[0], regression=False)
-        null = permutation_null(fixed, [screener.X], screener.y, splits, options.permutations, options.seed)[:, 0]
+        fixed = FixedPredictions(predictions[0], regression=False)
+        null = permutation_null(fixed, [screener.X], y, splits, options.permutations, options.seed)[:, 0]
     else:
         null = permuted_scores(screener, splits, models[SPEECH], options.permutations)
-    return Result({"p_value": permutation_p(validation.mean, null), "test": "permutation"}, arrays={"null": null})
+    return found | by_permutation(validation, null)
 
 
 def _in_use(experiment: Experiment, outcome: Outcome, table: "FeatureTable", cohort: "Cohort", study: Study) -> Result:

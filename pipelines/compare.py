@@ -4,8 +4,8 @@ import voicedask as vd
 from voicedask.cli import main
 
 
-def run(study: vd.Study) -> "vd.Result":
-    cohort = vd.read_cohort(study)
+def run(study: vd.Study, cohort: "vd.Cohort | None" = None) -> "vd.Result":
+    cohort = cohort or vd.read_cohort(study)
     table = vd.comparison_table(cohort, study)
     result = vd.compare_families(table, cohort, study)
     result |= vd.radius_curve(table, cohort, study) | vd.time_order_control(table, cohort, study)

@@ -4,8 +4,8 @@ import voicedask as vd
 from voicedask.cli import main
 
 
-def run(study: vd.Study) -> "vd.Result":
-    return vd.channel_correlations(vd.read_cohort(study, labelled=False), study)
+def run(study: vd.Study, cohort: "vd.Cohort | None" = None) -> "vd.Result":
+    return vd.channel_correlations(cohort or vd.read_cohort(study, labelled=False), study)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from .analyses.prediction import apply_model as apply_model
 from .analyses.screening.protocol import evaluate_screener as evaluate_screener
 from .analyses.simulated import simulate_cohort as simulate_cohort
 from .analyses.study import run_study as run_study
+from .corpus.cohort import Cohort as Cohort
 from .corpus.cohort import read_cohort as read_cohort
 from .corpus.dataset import open_corpus as open_corpus
 from .corpus.withdrawal import withdraw as withdraw

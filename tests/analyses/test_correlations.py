@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import voicedask as vd
+from tests.gcnn.cohorts import voices, write_corpus
 from voicedask.gcnn.graph import PAPER_DROPPED
 
 PEOPLE = 24
@@ -51,6 +52,14 @@ def test_a_small_group_is_not_shown_and_a_continuous_column_is_refused(folder):
     assert any("under 5 people" in note for note in result.notes)
     with pytest.raises(vd.InputError, match="24 different values"):
         correlate(folder, group_by=["age"])
+
+
+@pytest.mark.parametrize(("all_splits", "people"), [(False, 8), (True, 12)])
+def test_the_official_test_split_stays_out_unless_asked_for(tmp_path, all_splits, people):
+    corpus = write_corpus(tmp_path, voices(), split=["train", "dev", "test"])
+    study = vd.configure("correlations", corpus, out=tmp_path, frames="all", all_splits=all_splits)
+    result = vd.channel_correlations(vd.read_cohort(study, labelled=False), study)
+    assert result.tables["correlation_groups"]["people"][0] == people == 12 - result.summary["left_out"]
 
 
 def test_the_pipeline_uses_the_participants_voiced_frames_and_the_papers_channels(command, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 import voicedask as vd
 from pipelines import permutation, screening
+from tests.gcnn.cohorts import voices, write_corpus
 from voicedask.settings.simulation import Simulation
 
 QUICK = {"permutations": 39, "resamples": 20, "repeats": 1}
@@ -84,6 +85,21 @@ def test_only_what_a_change_bears_on_runs_again(source, tmp_path):
     rows[1] = rows[1].rsplit(",", 7)[0] + ",3" * 7  # only GAD-7 answers change, which the screener predicts
     source.write_text("\n".join(rows))
     assert "screening" in rerun(seed=1)
+
+
+def test_analyses_share_a_cohort_only_where_they_predict_the_same(tmp_path):
+    given = {}
+
+    def recipe(step, cohort):
+        given[step.pipeline] = cohort
+        return vd.describe(cohort, step)
+
+    corpus = write_corpus(tmp_path, voices(), GAD7_Score=[12, 3])
+    vd.run_study(
+        vd.configure("study", corpus, out=tmp_path), dict.fromkeys(("permutation", "compare", "screening"), recipe)
+    )
+    assert given["compare"] is given["permutation"]
+    assert given["screening"].y.tolist() == (1 - given["permutation"].y).tolist()
 
 
 @pytest.mark.slow

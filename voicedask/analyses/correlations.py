@@ -36,6 +36,9 @@ def channel_correlations(cohort: Cohort, study: Study) -> Result:
     `arrays["correlations"]` is (group, channel, channel), in the order of `tables["correlation_groups"]`.
     """
     require_frames(cohort, "Correlating channels")
+    if not study.data.all_splits:  # the groups would show the test split's labels
+        in_test = (cohort.cases["split"] == "test").to_numpy()[cohort.recordings["case"]]
+        cohort = cohort.without(in_test, "in the official test split, which only --all-splits uses")
     if study.features.frames != "all":
         cohort = _without_silent(cohort, study.features.frames)
     groups, notes = _groups(cohort, study.network.group_by)

@@ -9,8 +9,10 @@ from upath import UPath
 
 from voicedask.corpus.index import read_index
 from voicedask.corpus.sources import open_source
-from voicedask.errors import InputError, listing
+from voicedask.errors import InputError, how_to_install, listing
 from voicedask.features.extraction import family_names
+from voicedask.features.families import FAMILIES, family
+from voicedask.features.family import WHISPER_SECONDS_PER_HOUR
 from voicedask.models.recipe import follow
 from voicedask.models.saved import load_model
 from voicedask.readers.files import File
@@ -36,8 +38,6 @@ EXTRAS = {
 }
 # Seconds of one core per hour of recording, rounded from the timings in docs/speed.md.
 READING_SECONDS = {"audio": 40.0, "covarep": 1.6}
-FAMILY_SECONDS = {"determinism": 4, "entropy": 5, "rqa": 90, "egemaps": 60, "embedding": 400}
-WHISPER_SECONDS, OTHER_SECONDS = 2000, 0.6
 FIT_SECONDS_PER_PERSON = 2e-7
 BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s
 
@@ -56,6 +56,8 @@ def needs_of(study: Study) -> Needs:
     """List the source, and return what the run needs. Nothing is written."""
     needs = Needs(extras=["gcnn"] * (study.pipeline == "gcnn"))
     families = study.features.families if "families" in options_of(study.pipeline) else ()
+    if study.pipeline == "study":  # each of its analyses has its own default
+        families += study.with_options("compare").features.families + study.with_options("screening").features.families
     if study.pipeline == "predict" and study.screening.model:
         model = load_model(study.screening.model)
         study, families = follow(model.recipe, study), tuple(model.recipe.families)
@@ -69,7 +71,7 @@ def needs_of(study: Study) -> Needs:
         stored = read_index(source.corpus, source.recordings[0].reader).recordings
         needs.pending = [one for one in source.recordings if one.name not in stored]
         needs.sample = source.recordings[0].file
-    needs.families = family_names(families)
+    needs.families = [name for name in family_names(families) if name in FAMILIES]
     if audio := [one for one in source.recordings if one.reader == "audio"]:
         needs.extras += ["audio", *(name for name in needs.families if name in EXTRAS)]
         if "embedding" in needs.families:
@@ -111,7 +113,7 @@ def check_workers(study: Study, needs: Needs, client: "Client", workers: list[st
 
 def _lacks(extras: list[str], models: list[tuple[str, str, str]], places: list[str]) -> list[str]:
     lacking = [
-        f'The {extra} extra is missing: run pip install ".[{extra}]" there'
+        f"The {extra} extra is missing there. {how_to_install(extra)}"
         for extra in extras
         if not all(map(importlib.util.find_spec, EXTRAS[extra]))
     ]
@@ -122,7 +124,7 @@ def _lacks(extras: list[str], models: list[tuple[str, str, str]], places: list[s
             lacking.append(str(error))
     for place in places:
         try:
-            UPath(place).fs.cat_file(UPath(place).path, 0, 1)
+            UPath(place).fs.cat_file(UPath(place).path, start=0, end=1)
         except Exception as error:  # each file system has errors of its own
             lacking.append(
                 f"{UPath(place).parent} cannot be read ({type(error).__name__}): "
@@ -144,9 +146,9 @@ def describe_plan(study: Study, needs: Needs) -> str:
     if needs.pending:
         reading = READING_SECONDS.get(needs.pending[0].reader, 1.5)
         steps[f"Read {len(needs.pending):,} recordings"] = new_hours * reading + 0.01 * len(needs.pending)
-    steps |= {f"Measure {name}": hours * FAMILY_SECONDS.get(name, OTHER_SECONDS) for name in needs.families}
+    steps |= {f"Measure {name}": hours * family(name).seconds_per_hour for name in needs.families}
     if "transcribe" in needs.extras:
-        steps["Transcribe, on CPUs"] = hours * WHISPER_SECONDS
+        steps["Transcribe, on CPUs"] = hours * WHISPER_SECONDS_PER_HOUR
     if people and study.pipeline in ("permutation", "bootstrap", "compare", "study"):
         evaluation = study.evaluation
         runs = (evaluation.permutations or 0) * evaluation.repeats + 2 * (evaluation.resamples or 0)

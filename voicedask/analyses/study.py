@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
+from inspect import signature
 from pathlib import Path
 
 from upath import UPath
 
 import voicedask
 from voicedask.corpus.cohort import Cohort, read_cohort
-from voicedask.errors import InputError, RunError
+from voicedask.errors import InputError, RunError, how_to_install
 from voicedask.evaluation.replicates import sharing_replicates
 from voicedask.evaluation.result import Result, clear_result, describe
 from voicedask.features.extraction import family_names
@@ -21,6 +22,8 @@ from voicedask.readers.files import files_at
 from voicedask.runtime.cache import digest
 from voicedask.runtime.tasks import say
 from voicedask.settings.study import OPTIONS, Study, options_of
+
+Recipe = Callable[..., Result]
 
 MAIN = "permutation"
 HEADLINE = (
@@ -37,12 +40,14 @@ class StudyResult(Result):
 
 
 @sharing_replicates()  # compare repeats the main analysis's permutations and resamples for one of its families
-def run_study(study: Study, recipes: Mapping[str, Callable[[Study], Result]]) -> StudyResult:
+def run_study(study: Study, recipes: Mapping[str, Recipe]) -> StudyResult:
     """Run each pipeline of `recipes` that the data allows, with its own defaults, into `study.folder / name`.
 
     `summary["skipped"]` and `summary["failed"]` give the reason, by name, for each analysis that has no part.
+    A recipe that takes a `cohort` is given it, and need not read the source again.
     """
-    cohort = read_cohort(study.with_options(MAIN))
+    cohorts: dict[object, Cohort] = {}
+    cohort = _cohort(study.with_options(MAIN), cohorts)
     parts, skipped, errors = {}, {}, {}
     for name, step in _steps(study, recipes).items():
         folder = study.folder / name
@@ -50,7 +55,7 @@ def run_study(study: Study, recipes: Mapping[str, Callable[[Study], Result]]) ->
             if reason := _obstacle(step, cohort):
                 skipped[name] = reason
             else:
-                parts[name] = _run_or_reuse(recipes[step.pipeline], step, _key(step, study, cohort), folder)
+                parts[name] = _run_or_reuse(recipes[step.pipeline], step, _cohort(step, cohorts), folder)
         except Exception as error:  # one analysis must not cost the others' results
             errors[name] = error
             say(f"{name} failed: {_reason(error) if _is_expected(error) else traceback.format_exc()}")
@@ -77,6 +82,15 @@ def _steps(study: Study, pipelines: Iterable[str]) -> dict[str, Study]:
     return steps
 
 
+def _cohort(step: Study, known: dict[object, Cohort]) -> Cohort:
+    """Return an analysis's cohort, read once for all those whose defaults choose the same people and labels."""
+    labelled = step.pipeline != "correlations"
+    key = labelled, step.data, step.labels, step.features.frames == "all"
+    if key not in known:
+        known[key] = read_cohort(step, labelled)
+    return known[key]
+
+
 def _obstacle(step: Study, cohort: Cohort) -> str | None:
     """Return why the data or the options rule this analysis out, if they do."""
     if step.pipeline == "compare" and cohort.ready is not None and not step.comparison.files:
@@ -88,14 +102,12 @@ def _obstacle(step: Study, cohort: Cohort) -> str | None:
     if step.pipeline in ("screening", "gcnn") and step.evaluation.regression:
         return "It predicts a class, and the task is regression."
     if step.pipeline == "gcnn" and not find_spec("torch"):
-        return 'It needs PyTorch. In the voicedask folder, run: pip install ".[gcnn]"'
+        return f"It needs PyTorch. {how_to_install('gcnn')}"
     return None
 
 
-def _key(step: Study, study: Study, cohort: Cohort) -> str:
+def _key(step: Study, cohort: Cohort) -> str:
     """Hash all that an analysis's result depends on: the code, the data and its options, but not where it runs."""
-    if step.labels != study.with_options(MAIN).labels:  # it may predict another column of the label files
-        cohort = read_cohort(step)
     names = [name for name in options_of(step.pipeline) if OPTIONS[name][0] != "runtime" and name != "out"]
     tables = step.comparison.files if "table" in names else {}
     asked = family_names(step.features.families) if "families" in names and cohort.ready is None else []
@@ -116,14 +128,15 @@ def _code() -> str:
     return digest([path.read_bytes() for path in sorted(Path(voicedask.__file__).parent.rglob("*.py"))])
 
 
-def _run_or_reuse(recipe: Callable[[Study], Result], step: Study, key: str, folder: UPath) -> Result:
+def _run_or_reuse(recipe: Recipe, step: Study, cohort: Cohort, folder: UPath) -> Result:
+    key = _key(step, cohort)
     with suppress(OSError, ValueError, KeyError):  # no earlier result, or a damaged one
         earlier = Result.load(folder)
         if earlier.summary["provenance"]["analysis"] == key:
             say(f"{folder.name}: nothing has changed, so its result is reused.")
             return earlier
     say(f"{folder.name}: running.")
-    result = recipe(step)
+    result = recipe(step, cohort=cohort) if "cohort" in signature(recipe).parameters else recipe(step)
     result.summary["provenance"]["analysis"] = key
     result.save(folder)
     return Result.load(folder)  # as a rerun will see it

@@ -78,6 +78,12 @@ def test_a_job_that_the_queue_refuses_is_an_error(clean_run, tmp_path):
     assert "invalid partition" in run("permutation", *arguments, status=1).lower()
 
 
+def test_jobs_that_die_at_their_start_are_an_error_long_before_the_wait_ends(clean_run, tmp_path):
+    dying = profile(tmp_path, jobs=3, more='job_script_prologue = ["exit 1"]')
+    output = run("permutation", *clean_run.arguments, "--out", tmp_path, "--cluster", dying, status=1)
+    assert "ended before its worker connected" in output
+
+
 def test_two_ranks_match_the_local_result(clean_run, tmp_path):
     arguments = [clean_run.source, "--network", "small", "--epochs", 1, "--folds", 2, "--ranks", 2]
     run("gcnn", *arguments, "--out", tmp_path / "local", "--workers", 2)

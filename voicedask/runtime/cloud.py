@@ -1,14 +1,16 @@
 """Workers on cloud machines, through one of dask-cloudprovider's managers of virtual machines."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import dask
-from distributed import Client
+from distributed import Client, Status
 
-from voicedask.errors import InputError, require
-from voicedask.runtime.fleet import Launch, launch_on
+from voicedask.errors import InputError, RunError, require
+from voicedask.runtime.fleet import Job, Launch, launch_on
 from voicedask.runtime.local import LOOPBACK
 from voicedask.runtime.profiles import REMOTE_ENVIRONMENT, Group, Profile
 
@@ -18,18 +20,15 @@ require("dask_cloudprovider", "cloud")
 @contextmanager
 def start(profile: Profile) -> Iterator[tuple[Client, Launch]]:
     """Start a scheduler's machine, with a certificate made for this run, and yield a way to add workers' machines."""
-    manager, options = _manager(profile), manager_options(profile)
-    shared = profile.groups["cpu"].options
 
-    def launch(name: str, group: Group) -> Any:
-        own = {key: value for key, value in group.options.items() if value != shared.get(key)}
-        worker = {"nthreads": 1, "resources": {"GPU": 1}} if group.name == "gpu" else {"nthreads": group.cores}
-        return launch_on(cluster, own | {"worker_options": options["worker_options"] | worker})
+    def launch(name: str, group: Group) -> Job:
+        machine = launch_on(cluster, cluster.worker_class, cluster.worker_options | machine_options(profile, group))
+        return Job(machine.name, partial(cluster.sync, machine.close))
 
     # The manager writes its certificate into Dask's configuration, which must not outlast the cluster.
     with (
         dask.config.set({"distributed.comm": dask.config.merge(dask.config.get("distributed.comm"))}),
-        manager(**options) as cluster,
+        _manager(profile)(**manager_options(profile)) as cluster,
         Client(cluster) as client,
     ):
         yield client, launch
@@ -42,15 +41,27 @@ def preview(profile: Profile) -> str:
 
 def manager_options(profile: Profile) -> dict[str, Any]:
     options = {key: value for key, value in profile.groups["cpu"].options.items() if key != "manager"}
-    private = {"dashboard_address": f"{LOOPBACK}:0"}
     # The idle timeout ends the scheduler, and so its machine, should this client be killed.
-    scheduler = {**private, "idle_timeout": f"{profile.wait_seconds + 600:.0f}s"}
+    scheduler = {"dashboard_address": f"{LOOPBACK}:0", "idle_timeout": f"{profile.wait_seconds + 600:.0f}s"}
     return options | {
         "n_workers": 0,
         "security": True,
         "env_vars": REMOTE_ENVIRONMENT | options.get("env_vars", {}),
         "scheduler_options": scheduler | options.get("scheduler_options", {}),
-        "worker_options": {**private, "death_timeout": 60} | options.get("worker_options", {}),
+    }
+
+
+def machine_options(profile: Profile, group: Group) -> dict[str, Any]:
+    """Return what a group's machines get over the manager's options."""
+    own = {key: value for key, value in group.options.items() if value != profile.groups["cpu"].options.get(key)}
+    # The manager's own choice is one process a machine, in which Praat would use one core. It refuses --nworkers as
+    # an option, so that goes with the module's name.
+    command = ["distributed.cli.dask_worker", "--nworkers", str(group.workers_per_job), *group.worker_arguments]
+    return own | {
+        "worker_class": None,
+        "worker_module": " ".join(command),
+        "worker_options": {"death_timeout": 60} | group.options.get("worker_options", {}),
+        "env_vars": REMOTE_ENVIRONMENT | group.options.get("env_vars", {}),
     }
 
 
@@ -58,4 +69,20 @@ def _manager(profile: Profile) -> Any:
     module, _, name = profile.groups["cpu"].options.get("manager", "").rpartition(".")
     if not module or not hasattr(provider := require(module, "cloud"), name):
         raise InputError(f'The profile {profile.path} needs a manager, such as "dask_cloudprovider.aws.EC2Cluster".')
-    return getattr(provider, name)
+    manager: Any = getattr(provider, name)
+
+    class Impatient(manager):
+        """A manager waits for its scheduler for ever, even where the machine has given up and shut down."""
+
+        async def _start(self) -> None:
+            try:
+                await asyncio.wait_for(super()._start(), profile.wait_seconds)
+            except TimeoutError:
+                await self.scheduler.close()
+                self.status = Status.closed
+                raise RunError(
+                    f"The scheduler of {profile.path} did not answer within {profile.wait_seconds:.0f} s. Check that "
+                    "its machine can pull docker_image, and that this one can reach it."
+                ) from None
+
+    return Impatient

@@ -6,7 +6,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,8 @@ def cluster(runtime: Runtime, check: WorkerCheck | None = None) -> Iterator[None
     """
     if sum(map(bool, (runtime.cluster, runtime.scheduler, runtime.scheduler_file))) > 1:
         raise InputError("Give only one of --cluster, --scheduler and --scheduler-file.")
-    request = _Request(runtime, read_profile(runtime.cluster, runtime.workers) if runtime.cluster else None, check)
+    profile = read_profile(runtime.cluster, runtime.workers) if runtime.cluster else None
+    request = _Request(runtime, profile and replace(profile, wait_seconds=runtime.wait or profile.wait_seconds), check)
     _requests.append(request)
     try:
         with request.stack:
@@ -95,15 +97,20 @@ def working(tasks: int, group: str = "cpu") -> AbstractContextManager[None]:
     return fleet.working(group, tasks) if fleet else nullcontext()
 
 
-def await_workers(client: "Client", gpu: bool = False) -> dict[str, Any]:
-    """Return the workers, or those with a GPU, once there is one and each newcomer has passed the run's check."""
+def await_workers(client: "Client", gpu: bool = False, wanted: int = 1) -> dict[str, Any]:
+    """Return the workers, or those with a GPU, once there is one and each newcomer has passed the run's check.
+
+    While a profile's jobs are on their way, it waits for `wanted` workers, until the time to wait runs out.
+    """
     request = _requests[-1] if _requests else _Request(Runtime(), None, None)
-    limit = request.runtime.wait or (request.profile.wait_seconds if request.profile else WAIT_SECONDS)
+    limit = request.profile.wait_seconds if request.profile else request.runtime.wait or WAIT_SECONDS
     deadline = time.monotonic() + limit
-    while not (workers := _workers(client, gpu)):
-        if request.fleet and request.fleet.error:
-            raise request.fleet.error
-        if time.monotonic() > deadline:
+    while len(workers := _workers(client, gpu)) < wanted:
+        expected = request.fleet.expected("gpu" if gpu else "cpu") if request.fleet else 1
+        late = time.monotonic() > deadline
+        if workers and (late or len(workers) >= expected):
+            break
+        if late:
             raise RunError(
                 f"The cluster has had no {'GPU ' * gpu}worker for {limit:.0f} s. Check that its jobs are running, "
                 "can reach the scheduler and are not paused for lack of memory, or give a longer --wait."
@@ -134,8 +141,6 @@ def _workers(client: "Client", gpu: bool) -> dict[str, Any]:
 
 
 def _connect(runtime: Runtime) -> "Client":
-    from pathlib import Path
-
     from distributed import Client
 
     # A lost scheduler is reported in one sentence. Dask would add the traceback of its attempt to reconnect.

@@ -15,6 +15,8 @@ from upath import UPath
 
 import voicedask as vd
 from tests.processes import figures, run, running, wait_until
+from voicedask.readers.files import files_under
+from voicedask.runtime.cache import publish, remove
 
 pytestmark = pytest.mark.services
 
@@ -88,6 +90,17 @@ def test_the_main_job_from_and_to_s3(clean_run, bucket, relay, tmp_path):
 
     run("withdraw", "--out", bucket / "out", "--participant", "1001")
     assert "1001" not in vd.open_corpus(bucket / "out/corpus.zarr").recording
+
+
+def test_names_are_never_patterns(bucket):
+    names = ["run1", "run[1]", "run?", "run*", "run#1", "run%20 1"]
+    for name in names:
+        publish(bucket / "out" / name / "cache/kept", b".")
+    while names:
+        remove(bucket / "out" / names.pop())
+        assert [file.url for file in files_under(bucket / "out")] == sorted(
+            f"{bucket}out/{name}/cache/kept" for name in names
+        )
 
 
 def test_passing_errors_are_retried(clean_run, bucket, relay):

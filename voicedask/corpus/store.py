@@ -122,12 +122,11 @@ def read_frames(stored: Stored, start: int = 0, stop: int | None = None) -> Floa
     """Return frames as stored, shape (frame, channel), with each channel contiguous."""
     stop = stored.n_frames if stop is None else min(stop, stored.n_frames)
     try:
-        return np.asarray(_array(stored.corpus, stored.layout, reading=True)[stored.row : stored.row + 1, start:stop])[
-            0
-        ]
+        frames = _array(stored.corpus, stored.layout, reading=True)[stored.row : stored.row + 1, start:stop]
     except (FileNotFoundError, ValueError, RuntimeError) as error:
         shard = frames_folder(stored.corpus, stored.layout.feature_set) / row_files(stored)[0]
         raise _damaged(stored, shard, error) from error
+    return np.asarray(frames)[0]
 
 
 def write_speech(corpus: str, feature_set: str, row: int, speech: Mapping[str, Any]) -> str:
@@ -168,7 +167,7 @@ def _array(corpus: str, layout: Layout, reading: bool) -> "zarr.Array":
         """Zarr reads a missing shard as NaN. Every shard of a listed row was written, so here it is an error."""
 
         async def get(self, key: str, *args: Any, **kwargs: Any) -> Any:
-            if (found := await self._store.get(key, *args, **kwargs)) is None:
+            if (found := await super().get(key, *args, **kwargs)) is None:
                 raise FileNotFoundError(f"no shard {key}")
             return found
 

@@ -5,6 +5,7 @@ import io
 import uuid
 import zipfile
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -44,9 +45,14 @@ def is_local(path: UPath) -> bool:
 
 def remove(path: UPath) -> None:
     """Delete a file or a folder, if it is there."""
-    path.fs.invalidate_cache()
     with suppress(FileNotFoundError):
-        path.fs.rm(path.path, recursive=True)
+        if is_local(path):
+            path.fs.rm(path.path, recursive=True)
+            return
+        # Elsewhere `rm` takes [ * ? in a name for a pattern, and says nothing of objects that it may not delete.
+        path.fs.invalidate_cache()
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(path.fs.rm_file, path.fs.find(path.path)))
 
 
 def publish(path: UPath, content: bytes) -> None:

@@ -44,6 +44,7 @@ def _lease(path: UPath, busy: InputError) -> Iterator[None]:
     """An object store has no locks, so the holder keeps rewriting an object. No two clocks are ever compared."""
 
     def holder() -> bytes | None:
+        path.fs.invalidate_cache()  # s3fs would answer from a listing made before the lock was taken
         with suppress(FileNotFoundError):
             return path.fs.cat_file(path.path)
         return None
@@ -59,8 +60,10 @@ def _lease(path: UPath, busy: InputError) -> Iterator[None]:
             path.fs.rm_file(path.path)
     try:
         path.fs.pipe_file(path.path, uuid.uuid4().bytes, mode="create")
-    except FileExistsError:
-        raise busy from None
+    except OSError:  # only AWS's refusal becomes a FileExistsError
+        if holder():
+            raise busy from None
+        raise
 
     def renew() -> None:
         while not released.wait(RENEWAL_SECONDS):

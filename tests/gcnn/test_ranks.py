@@ -2,6 +2,8 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from unittest.mock import MagicMock
 
 import psutil
 import pytest
@@ -9,9 +11,12 @@ import torch
 
 import voicedask as vd
 from tests.gcnn.cohorts import jobs_of, voices, write_corpus
-from voicedask.errors import InputError
+from voicedask.errors import InputError, RunError
+from voicedask.gcnn import ranks
 from voicedask.gcnn.checkpoints import read_checkpoint
 from voicedask.gcnn.ranks import choose_device, train_networks
+from voicedask.gcnn.training import Outcome
+from voicedask.runtime.cache import publish
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +45,25 @@ def test_two_ranks_give_one_ranks_weights(workers, corpus, tmp_path):
 def test_a_failure_on_the_ranks_comes_back_as_its_message(workers, corpus, tmp_path):
     with pytest.raises(InputError, match="no longer finite"):
         train_networks(jobs_of(corpus, tmp_path, ranks=2, learning_rate=1e12))
+
+
+@pytest.mark.parametrize("gets_on", [True, False])
+def test_workers_may_die_any_number_of_times_while_the_training_gets_on(corpus, tmp_path, monkeypatch, capsys, gets_on):
+    def lose_a_worker(attempt, alive):
+        if gets_on:
+            publish(job.checkpoint, bytes(len(deaths)))
+        deaths.append(attempt)
+        return "a worker died"
+
+    job, deaths, outcome = jobs_of(corpus, tmp_path, ranks=2)[0], [], Outcome([], 1, 0, [])
+    monkeypatch.setattr(ranks, "POLL_SECONDS", 0)
+    monkeypatch.setattr(ranks, "active_client", MagicMock)
+    monkeypatch.setattr(ranks, "await_workers", lambda *_: ["the only worker"])
+    monkeypatch.setattr(ranks._Attempt, "advance", lambda _: outcome if len(deaths) == 10 else None)
+    monkeypatch.setattr(ranks._Attempt, "fault", lose_a_worker)
+    with nullcontext() if gets_on else pytest.raises(RunError, match="4 times without a new checkpoint"):
+        assert train_networks([job]) == [outcome]
+    assert "on 1 of the 2 ranks" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")

@@ -18,6 +18,7 @@ import torch.distributed as dist
 from voicedask.errors import InputError, RunError
 from voicedask.gcnn.sampling import SHARDS
 from voicedask.gcnn.training import Job, Outcome, run_job
+from voicedask.readers.files import files_at
 from voicedask.runtime.cluster import active_client, await_workers, gpu_workers, working
 from voicedask.runtime.tasks import parcel, say
 
@@ -35,11 +36,9 @@ def choose_device(asked: str | None) -> Literal["cpu", "gpu"]:
     if asked == "cpu":
         return "cpu"
     workers, client = gpu_workers(), active_client(start=False)
-    if client is None:
-        found = torch.cuda.is_available()
-    else:
-        with working(len(workers), "gpu") if workers else nullcontext():
-            found = bool(workers) and client.submit(_sees_gpu, resources={"GPU": 1}, pure=False).result()
+    # Not as a task, which would wait for ever if these workers left.
+    seen = client.run(_sees_gpu, workers=workers[:1]) if client and workers else {}
+    found = any(seen.values()) if client else _sees_gpu()
     if asked and not found:
         raise InputError(
             "--device gpu was asked for, and no worker has a GPU that PyTorch can use. Install PyTorch with CUDA and "
@@ -71,11 +70,12 @@ def train_networks(jobs: Sequence[Job]) -> list[Outcome]:
 
 
 def _schedule(client: "Client", jobs: Sequence[Job], topic: str, running: list["_Attempt"]) -> list[Outcome]:
-    options = jobs[0].options
-    waiting = deque((index, 1) for index in range(len(jobs)))
+    ranks, gpu = jobs[0].options.ranks, jobs[0].options.device == "gpu"
+    waiting = deque((index, 0) for index in range(len(jobs)))
     outcomes: dict[int, Outcome] = {}
+    await_workers(client, gpu, ranks or 1)  # a queue's jobs arrive one by one, and dropout depends on the team's size
     while waiting or running:
-        alive = sorted(await_workers(client, gpu=options.device == "gpu"))
+        alive = sorted(await_workers(client, gpu))
         if alive[0].startswith("inproc"):  # threads of one process would share torch's random numbers
             alive = alive[:1]
         for attempt in list(running):
@@ -86,18 +86,22 @@ def _schedule(client: "Client", jobs: Sequence[Job], topic: str, running: list["
             elif fault := attempt.fault(alive):
                 running.remove(attempt)
                 attempt.abandon()
-                if attempt.number == ATTEMPTS:
+                # A long training may outlast any number of jobs' wall times, as long as it gets on.
+                failures = attempt.failures + 1 if attempt.resumed_from == files_at([job.checkpoint]) else 0
+                if failures == ATTEMPTS:
                     raise RunError(
-                        f"{job.name} failed {ATTEMPTS} times; the last time, {fault}. Workers that die may need more "
-                        "memory. The same command continues from the checkpoints."
+                        f"{job.name} failed {ATTEMPTS} times without a new checkpoint; the last time, {fault}. "
+                        "Workers that die may need more memory or a longer wall time."
                     )
                 say(f"{job.name}: {fault}. Resuming from the last checkpoint.")
-                waiting.appendleft((attempt.index, attempt.number + 1))
+                waiting.appendleft((attempt.index, failures))
         free = [worker for worker in alive if not any(worker in attempt.team for attempt in running)]
-        size = min(options.ranks or max(1, len(alive) // len(jobs)), len(alive), SHARDS)
+        size = min(ranks or max(1, len(alive) // len(jobs)), len(alive), SHARDS)
         while waiting and len(free) >= size:
-            index, number = waiting.popleft()
-            running.append(_Attempt(client, jobs[index], index, number, free[:size], topic))
+            index, failures = waiting.popleft()
+            if size < (ranks or 1):
+                say(f"{jobs[index].name}: training on {size} of the {ranks} ranks asked for, for lack of workers.")
+            running.append(_Attempt(client, jobs[index], index, failures, free[:size], topic))
             free = free[size:]
         time.sleep(POLL_SECONDS)
     return [outcomes[index] for index in range(len(jobs))]
@@ -110,13 +114,14 @@ class _Attempt:
     client: "Client"
     job: Job
     index: int
-    number: int
+    failures: int  # in a row before this one, without a new checkpoint
     team: list[str]
     topic: str
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     started: bool = False
 
     def __post_init__(self) -> None:
+        self.resumed_from = files_at([self.job.checkpoint])
         self.futures = self._on_team(_get_ready)
 
     def advance(self) -> Outcome | None:
@@ -145,6 +150,7 @@ class _Attempt:
             return "a worker died"
         if errors and len(self.team) == 1:
             raise errors[0]
+        errors.sort(key=lambda error: type(error) is RuntimeError)  # gloo's, on the ranks that only lost their peer
         return f"a rank failed ({errors[0]!r})" if errors else None
 
     def abandon(self) -> None:
@@ -226,8 +232,9 @@ def _rank(key: str, rank: int, ranks: int, job: Job, meeting: tuple[str, int], t
 @contextmanager
 def _process_group(key: str, rank: int, ranks: int, meeting: tuple[str, int], ip: str, backend: str) -> Iterator[None]:
     """Join the other ranks, over the interface that this worker listens on and no other."""
+    own = socket.getaddrinfo(ip, 0)[0][4][0]
     for interface, addresses in psutil.net_if_addrs().items():
-        if socket.gethostbyname(ip) in (address.address for address in addresses):
+        if own in (address.address for address in addresses):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", f"={interface}")
     listening = _listeners.pop(key).detach() if rank == 0 else None

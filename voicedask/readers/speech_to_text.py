@@ -1,9 +1,11 @@
 """Whisper: pieces of speech to text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from voicedask.arrays import FloatArray
 from voicedask.errors import InputError, require
@@ -17,32 +19,72 @@ from voicedask.readers.pretrained import (
     model_identity,
 )
 
-VERSION = 1
+VERSION = 2
 LONGEST_PIECE_S = 30  # Whisper's window
 NO_SPEECH = 0.6  # a piece is dropped where Whisper's own probability that nobody speaks is above this
-TOKENS_PER_SECOND = 14  # more than anyone says; it cuts short a decoder that has begun to repeat itself
+PROMPT_TOKENS = 4
+SHORTEST_HALVED_S = 8  # no script fills the decoder in less
+LOOP_REPEATS, LOOP_TOKENS = 4, 32  # a decoder is stuck once it has said one thing this often, and for this long
+
+Decoded = tuple[list[int], bool]  # a piece's tokens, and whether the decoder had room for all of them
 
 
 def transcribe(pieces: Iterable[FloatArray], name: str, language: str) -> str:
     """Return the words in `pieces`, each at most 30 s at 16 kHz, according to the Whisper model `name`."""
-    torch = require("torch", "transcribe")
     texts, pieces = [], iter(pieces)
     with LOADING:
         model, processor = _whisper(name, model_identity(name))
     prompt = _prompt(model.generation_config, name, language)
-    no_speech = model.generation_config.no_timestamps_token_id - 1
     while batch := list(islice(pieces, batch_size(model))):
-        spectra = processor.feature_extractor(batch, sampling_rate=MODEL_RATE, return_tensors="pt").input_features
-        with torch.inference_mode():
-            encoded = model.get_encoder()(spectra.to(model.device))
-            start = torch.full((len(batch), 1), model.config.decoder_start_token_id, device=model.device)
-            first = model(encoder_outputs=encoded, decoder_input_ids=start, use_cache=False).logits[:, 0].softmax(-1)
-            limits = [10 + TOKENS_PER_SECOND * len(piece) // MODEL_RATE for piece in batch]
-            tokens = model.generate(encoder_outputs=encoded, max_new_tokens=max(limits), do_sample=False, **prompt)
-        for row, limit, silent in zip(tokens, limits, first[:, no_speech] > NO_SPEECH, strict=True):
-            if not silent:
-                texts.append(processor.tokenizer.decode(row[:limit], skip_special_tokens=True).strip())
-    return " ".join(texts)
+        for piece, (tokens, whole) in zip(batch, _decode(model, processor, batch, prompt), strict=True):
+            if whole or len(piece) < SHORTEST_HALVED_S * MODEL_RATE:
+                texts.append(processor.tokenizer.decode(tokens).strip())
+            else:  # a sentence takes five to eight times the tokens in Hindi or Bengali that it does in English
+                texts.append(transcribe(_halves(piece), name, language))
+    return " ".join(filter(None, texts))
+
+
+def _decode(model: Any, processor: Any, batch: list[FloatArray], prompt: dict[str, str]) -> Iterator[Decoded]:
+    torch = require("torch", "transcribe")
+
+    def stuck(rows: Any, *_: Any, **__: Any) -> Any:
+        return torch.tensor([without_loop(row) != row for row in rows.tolist()], device=rows.device)
+
+    spectra = processor.feature_extractor(batch, sampling_rate=MODEL_RATE, return_tensors="pt").input_features
+    with torch.inference_mode():
+        encoded = model.get_encoder()(spectra.to(model.device))
+        start = torch.full((len(batch), 1), model.config.decoder_start_token_id, device=model.device)
+        first = model(encoder_outputs=encoded, decoder_input_ids=start, use_cache=False).logits[:, 0].softmax(-1)
+        rows = model.generate(
+            encoder_outputs=encoded,
+            max_new_tokens=model.config.max_target_positions - PROMPT_TOKENS,
+            stopping_criteria=[stuck],
+            do_sample=False,
+            return_timestamps=False,
+            force_unique_generate_call=True,  # stray timestamps would have the same piece decoded again
+            **prompt,
+        )
+    no_speech, end = model.generation_config.no_timestamps_token_id - 1, processor.tokenizer.eos_token_id
+    for row, silent in zip(rows.tolist(), (first[:, no_speech] > NO_SPEECH).tolist(), strict=True):
+        text = [] if silent else [token for token in row if token < end]  # prompts and timestamps come after `end`
+        kept = without_loop(text)
+        yield kept, silent or row[-1] == end or kept != text
+
+
+def without_loop(tokens: list[int]) -> list[int]:
+    """Return `tokens` with only the first round of a loop that they end in."""
+    for period in range(1, len(tokens) // LOOP_REPEATS + 1):
+        length = max(LOOP_REPEATS * period, LOOP_TOKENS)
+        if length <= len(tokens) and tokens[period - length :] == tokens[-length:-period]:
+            return tokens[: period - length]
+    return tokens
+
+
+def _halves(piece: FloatArray) -> list[FloatArray]:
+    """Cut a piece at the quietest tenth of a second in its middle third."""
+    step, third = MODEL_RATE // 10, len(piece) // 3
+    power = np.square(piece[third : third + third // step * step]).reshape(-1, step).sum(axis=1)
+    return np.split(piece, [third + power.argmin() * step + step // 2])
 
 
 @lru_cache(maxsize=1)
@@ -52,7 +94,13 @@ def _whisper(name: str, identity: str) -> tuple[Any, Any]:
     if transformers.PreTrainedConfig.get_config_dict(folder)[0].get("model_type") != "whisper":
         raise InputError(f"--whisper {name} is not a Whisper model. Give one such as openai/whisper-small.")
     model = load_weights(transformers.WhisperForConditionalGeneration, folder)
-    return model, load_processor(transformers.WhisperProcessor, folder)
+    if not all(hasattr(model.generation_config, key) for key in ("is_multilingual", "no_timestamps_token_id")):
+        raise InputError(f"{folder} lacks a full generation_config.json. Copy that of the model it was tuned from.")
+    processor = load_processor(transformers.WhisperProcessor, folder)
+    # Without its files transformers makes an empty tokenizer, to which nobody says anything.
+    if len(processor.tokenizer) <= model.generation_config.no_timestamps_token_id:
+        raise InputError(f"{folder} lacks the tokenizer's files. Copy the whole model.")
+    return model, processor
 
 
 def _prompt(generation: Any, name: str, language: str) -> dict[str, str]:

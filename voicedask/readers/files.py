@@ -28,6 +28,7 @@ DAMAGE: Any = (
     zlib.error,
     isal_zlib.error,
     EOFError,
+    UnicodeDecodeError,
     RuntimeError,
 )
 
@@ -184,11 +185,15 @@ def members(archive: File) -> list[File]:
         if archive.is_tar:
             with _open_tar(archive, stream) as tar:
                 entries = [(entry.name, entry.size, archive.fingerprint) for entry in tar if entry.isfile()]
+                while tar.fileobj.read(BLOCK_BYTES):  # gzip's checksum lies beyond where tarfile stops
+                    pass
         elif archive.size < SMALLEST_ZIP:  # on a remote file, zipfile's first seek would fail in another way
             raise zipfile.BadZipFile("it is empty")
         else:
             with zipfile.ZipFile(stream) as zipped:
                 listed = [entry for entry in zipped.infolist() if not entry.is_dir()]
+            if any(entry.header_offset < 0 for entry in listed):
+                raise zipfile.BadZipFile("bytes are missing")
             entries = [(entry.filename, entry.file_size, f"{entry.file_size}:{entry.CRC}") for entry in listed]
     return [
         File(archive.url, size, fingerprint, name)

@@ -18,7 +18,7 @@ from voicedask.readers.files import File
 from voicedask.readers.label_files import loose_id, read_label_files
 from voicedask.readers.questionnaires import PHQ8
 from voicedask.readers.selection import select_rows
-from voicedask.readers.tables import file_name, find_column, listed, numbers, read_table, source_of
+from voicedask.readers.tables import file_name, find_column, listed, numbers, read_head, source_of
 from voicedask.readers.target import Outcome, Target, check_two_classes, find_outcome, label_values
 from voicedask.readers.visits import match_visits, table_visits, visit_columns, visit_times
 from voicedask.settings.labels import Labels
@@ -140,7 +140,7 @@ def _ignored_columns(
 ) -> set[str]:
     found = {name: {column for table in tables if (column := find_column(table, name))} for name in names}
     unknown = [name for name in names if required and not found[name]]
-    for table in (read_table(file, names) for file in feature_files if unknown):
+    for table in (read_head(file, names) for file in feature_files if unknown):
         unknown = [name for name in unknown if not find_column(table, name)]
     if unknown:
         raise InputError(f"--ignore: there is no column {listed(unknown)}. Check its spelling.")

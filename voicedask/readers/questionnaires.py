@@ -106,11 +106,8 @@ def questionnaire_scores(
     missing item takes the mean of the rest.
     """
     items, total = item_columns(table, scale), total_column(table, scale)
-    if not items and total is None:
-        return None
     if not items:
-        assert total is not None
-        return _totals(table, total, scale, answers_from), []
+        return None if total is None else (_totals(table, total, scale, answers_from), [])
     answers, shifted = _answers(table, items, scale, answers_from)
     missing = answers.isna().sum(axis=1)
     summed = np.floor(answers.mean(axis=1) * len(items) + 0.5).where(missing <= 1)

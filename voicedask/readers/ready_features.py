@@ -60,7 +60,8 @@ def read_ready_features(
         table = table[~rerun]
     people = _people(table, identifier)
     roles = _named_roles(table, settings, confounds) | {identifier: "ids"}
-    features, faults = [], []
+    features: list[str] = []
+    faults = []
     matrix = np.empty(table.shape[::-1])  # rows that are never written take no memory
     for column, cells in table.items():
         role = roles.get(column) or _role_by_name(column)

@@ -51,34 +51,34 @@ def read_table(source: File | UPath | str, expect: Sequence[str] = (), *, totals
     holds column names that help to find the header. `attrs["source"]` names the file, and `attrs["questions"]` holds a
     Qualtrics export's question texts.
     """
-    name, expected, decimal_comma = str(source), _keys(expect), False
+    file, name, expected, decimal_comma = _file(source), str(source), _keys(expect), False
     if name.lower().endswith(".parquet"):
-        header, columns = _parquet_cells(_content(source), name)
+        header, columns = _parquet_cells(file.read(), name)
         rows = np.arange(1, len(columns[0]) + 1)
     elif name.lower().endswith(WORKBOOK_SUFFIXES):
-        sheet, top = _sheet(_content(source), name, expected)
+        sheet, top = _sheet(file.read(), name, expected)
         header, rows = sheet[top], np.arange(top + 2, len(sheet) + 1)
         columns = _columns(sheet[top + 1 :], len(header)).columns
     else:
-        header, columns, rows, decimal_comma = _text_cells(_content(source), name, expected)
+        header, columns, rows, decimal_comma = _text_cells(file.read(), name, expected)
     table = _tidy(header, columns, rows, name, totals)
     table.attrs.update(source=name, decimal_comma=decimal_comma)
     return table
 
 
-def read_head(file: File, expect: Sequence[str] = ()) -> pd.DataFrame:
+def read_head(source: File | UPath | str, expect: Sequence[str] = ()) -> pd.DataFrame:
     """Return a table's header and first rows as text, unchecked, for a look at what it holds."""
-    name, expected = str(file), _keys(expect)
+    file, name, expected = _file(source), str(source), _keys(expect)
     if name.lower().endswith(".parquet"):
-        header, columns = _parquet_cells(_content(file), name, head=True)
+        header, columns = _parquet_cells(file.read(), name, head=True)
         head, top = [header, *map(list, zip(*(column.to_pylist() for column in columns), strict=True))], 0
     elif name.lower().endswith(WORKBOOK_SUFFIXES):
-        head, top = _sheet(_content(file), name, expected, _HEAD_ROWS)
+        head, top = _sheet(file.read(), name, expected, _HEAD_ROWS)
     else:
         with file.open() as stream:
             _, head, top = _text_head(io.TextIOWrapper(stream, "utf-8-sig", newline=""), name, expected)
     rows = [dict(zip(head[top], map(str.strip, row), strict=False)) for row in head[top + 1 :]]
-    return pd.DataFrame(rows, dtype=object).fillna("")
+    return pd.DataFrame(rows, columns=list(dict.fromkeys(head[top])), dtype=object).fillna("")
 
 
 def read_text(file: File, most_bytes: int) -> str:
@@ -210,12 +210,13 @@ def _keys(expect: Sequence[str]) -> set[str]:
     return {column_key(column) for column in (*expect, *ID_NAMES)}
 
 
-def _content(source: File | UPath | str) -> bytes:
-    try:
-        check_size(str(source), source.size if isinstance(source, File) else UPath(source).stat().st_size, MAX_BYTES)
-        return source.read() if isinstance(source, File) else UPath(source).read_bytes()
-    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
-        raise InputError(f"{source} cannot be read ({error.strerror or 'no such file'}). Check the path.") from error
+def _file(source: File | UPath | str) -> File:
+    if not isinstance(source, File):
+        if not (path := UPath(source)).is_file():
+            raise InputError(f"{source} cannot be read (no such file). Check the path.")
+        source = File(str(source), path.stat().st_size, "")
+    check_size(str(source), source.size, MAX_BYTES)
+    return source
 
 
 def _check_shape(name: str, rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:

@@ -130,11 +130,27 @@ def test_e_daic_in_a_tar_archive(tmp_path):
     assert ingested(tmp_path / "data", feature_set="mfcc").stored[0].layout.channels == ("mfcc[0]", "mfcc[1]")
 
 
-def test_opensmile_output_that_was_appended_to_is_named(tmp_path):
-    text = opensmile(["a", "b"], np.eye(3, 2))
-    saved(tmp_path, "data/x.csv", text + text.partition("\n")[2])
-    with pytest.raises(vd.InputError, match="starts again at frame 4"):
-        ingested(tmp_path / "data")
+SMILE = opensmile(["a", "b"], np.eye(3, 2))
+
+
+@pytest.mark.parametrize("text", [SMILE.replace("\n", "\n  \n", 2), SMILE.replace("name", "NAME")])
+def test_opensmile_output_as_edited_gives_the_same_frames(tmp_path, text):
+    frames = frame_files.read_opensmile(saved(tmp_path, "x.csv", text))
+    assert (frames.values.tolist(), frames.channels, frames.rate) == (np.eye(3, 2).tolist(), ("a", "b"), 50)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (SMILE + SMILE.partition("\n")[2], "starts again at frame 4"),
+        (SMILE.replace("0.000000", ""), "frame 1 has no frameTime"),
+        (SMILE.replace("\n", "\r"), "carriage return"),
+        ("", "has no frames"),
+    ],
+)
+def test_faulty_opensmile_output_is_named(tmp_path, text, cause):
+    with pytest.raises(vd.InputError, match=cause):
+        frame_files.read_opensmile(saved(tmp_path, "x.csv", text))
 
 
 @pytest.mark.parametrize(

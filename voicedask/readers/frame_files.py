@@ -44,6 +44,8 @@ def read_opensmile(file: File) -> Frames:
     values, channels, times = _without_clock(*_read_numbers(file, ()))
     if times is None:
         raise InputError(f"{file} has no frameTime column. Write it with openSMILE's timestamp option on.")
+    if (unknown := np.flatnonzero(~np.isfinite(times))).size:
+        raise InputError(f"{file}: frame {unknown[0] + 1:,} has no frameTime. Extract it again.")
     if (backwards := np.flatnonzero(np.diff(times) <= 0)).size:
         raise InputError(
             f"{file}: frameTime starts again at frame {backwards[0] + 2:,}. openSMILE appends to a file that exists: "
@@ -80,14 +82,18 @@ def may_be_covarep_mat(file: File) -> bool:
 
 
 def _read_mat(file: File) -> tuple[FloatArray, tuple[str, ...]]:
-    from scipy.io import loadmat
+    from scipy.io import loadmat, whosmat
 
     _check_size(file)
     content = io.BytesIO(file.read())
     try:
+        shapes = {name: shape for name, shape, _ in whosmat(content)}
+        _check_shape(file, *shapes["features"][:2])  # first, since a small compressed file can hold gigabytes
         variables = loadmat(content, squeeze_me=True, variable_names=["features", "names"])
         values = np.atleast_2d(variables["features"]).astype(np.float32)
         names = tuple(str(name).strip() for name in variables.get("names", COVAREP_CHANNELS))
+    except InputError:
+        raise
     except Exception as error:  # SciPy has a different error for each kind of damage
         raise InputError(
             f"{file} is not a COVAREP result with `features` and `names` ({error!r}). Save it with MATLAB's -v7."
@@ -106,11 +112,16 @@ def _read_numbers(file: File, expected: tuple[str, ...]) -> tuple[FloatArray, tu
     for block in _whole_lines(file):
         if channels is None:
             first, _, rest = block.lstrip(b"\xef\xbb\xbf\r\n").partition(b"\n")
+            if not first:
+                continue
+            if b"\r" in first.rstrip():
+                raise InputError(f"{file} ends its lines with a carriage return alone. Save it with line feeds.")
             separator, cells = split_line(first)
             has_header = is_header(cells)
             block = rest if has_header else first + b"\n" + rest
-            channels = tuple(cells) if has_header else expected
-            if not 0 < len(channels) <= MAX_CHANNELS or (expected and len(channels) < 2):
+            channels = tuple("name" if cell.lower() == "name" else cell for cell in cells) if has_header else expected
+            _check_shape(file, 0, len(channels))
+            if len(channels) < (2 if expected else 1):
                 raise InputError(f"{file} starts with {first[:60]!r}, not with a header or a frame. Remove that line.")
             lines_before.append(int(has_header))
             # openSMILE's first column is the file's name.
@@ -131,10 +142,9 @@ def _read_numbers(file: File, expected: tuple[str, ...]) -> tuple[FloatArray, tu
         lines_before.append(len(frame))
         if frame.to_series(-1).has_nulls():  # a short line, a blank one, or an empty cell, which is a missing value
             _check_lines(file, block, sum(lines_before[:-1]), separator, channels)
-            frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
+            frame = frame.filter(~pl.all_horizontal(pl.selectors.float().is_null()))
         parts.append(frame)
-        if sum(lines_before) > MAX_FRAMES + 1:
-            raise InputError(f"{file} has more than {MAX_FRAMES:,} frames, which is four hours. Split it.")
+        _check_shape(file, sum(lines_before[1:]), len(channels))
     if channels is None or not sum(map(len, parts)):
         raise InputError(f"{file} has no frames. Extract or copy it again.")
     values = pl.concat(parts, rechunk=False).drop(name for name, kind in schema.items() if kind == pl.String).to_numpy()
@@ -186,6 +196,15 @@ def _check_lines(file: File, block: bytes, lines_before: int, separator: str, ch
                 raise InputError(
                     f"{file}, line {number:,}, {name}: {cell[:30]!r} is not a number. Correct or empty it."
                 )
+
+
+def _check_shape(file: File, frames: int, channels: int) -> None:
+    if frames > MAX_FRAMES:
+        raise InputError(f"{file} has more than {MAX_FRAMES:,} frames, which is four hours. Split it.")
+    if channels > MAX_CHANNELS:
+        raise InputError(
+            f"{file} has {channels:,} channels, and the limit is {MAX_CHANNELS:,}. Give it a row for each frame."
+        )
 
 
 def _check_size(file: File) -> None:

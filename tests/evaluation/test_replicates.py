@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.models.reference import table
+from voicedask.errors import InputError
 from voicedask.evaluation.intervals import refitted_intervals
 from voicedask.evaluation.metrics import auc, mae
 from voicedask.evaluation.replicates import permutation_null, run_replicates, sharing_replicates
@@ -61,3 +62,19 @@ def test_a_shared_interval_is_computed_once(fitted_widths):
 def test_a_long_run_is_announced_and_keeps_its_order(capsys):
     np.testing.assert_array_equal(run_replicates(np.array, 6, "Trials", seconds_each=30, values_each=1), range(6))
     assert "Trials: 6 replicates will take roughly 3 min" in capsys.readouterr().err
+
+
+def test_a_resample_too_thin_to_tune_on_is_left_out_and_mostly_such_ones_are_refused():
+    class Picky(LinearModel):
+        def out_of_fold(self, X, y, folds, weights, person):
+            if (weights[:, : self.select] == 0).any():
+                raise InputError("too few")
+            return super().out_of_fold(X, y, folds, weights, person)
+
+    X, y = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40) % 2
+    splits = split_people(y, repeats=1)
+    predictions = cross_validate(LinearModel(), X, y, splits).predictions
+    [(low, high)] = refitted_intervals([auc], Picky(select=1), X, y, splits, predictions, 60)
+    assert low < auc(y, predictions[0]) < high
+    with pytest.raises(InputError, match="Most resamples"):
+        refitted_intervals([auc], Picky(select=4), X, y, splits, predictions, 60)

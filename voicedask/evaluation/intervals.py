@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voicedask.arrays import FloatArray, IntArray
+from voicedask.errors import InputError
 from voicedask.evaluation.metrics import Metric, auc, ccc, mae, rmse
 from voicedask.evaluation.replicates import run_replicates
 from voicedask.evaluation.significance import corrected_error
@@ -70,12 +71,14 @@ def _refitted_scores(
     counts = resample_counts(blocks, seed, replicates)
     weights = counts[:, splits.person]
     labels = np.broadcast_to(y, weights.shape)
-    predictions = np.stack(
-        [
-            model.out_of_fold(X, labels, folds, weights, splits.person)
-            for folds in resample_folds(counts, splits, seed, replicates)
-        ]
-    )
+    dealt = resample_folds(counts, splits, seed, replicates)
+    try:
+        predictions = np.stack([model.out_of_fold(X, labels, folds, weights, splits.person) for folds in dealt])
+    except InputError:  # Some resample holds too few distinct people to tune on. It alone goes unscored.
+        if len(replicates) == 1:
+            return np.full((1, len(dealt), len(metrics)), np.nan)
+        singly = partial(_refitted_scores, metrics, model, X, y, splits, blocks, seed)
+        return np.concatenate([singly(range(i, i + 1)) for i in replicates])
     return np.stack([metric(y, predictions, weights) for metric in metrics]).T
 
 
@@ -99,6 +102,8 @@ def refitted_intervals(
     job = partial(_refitted_scores, metrics, model, values, labels, splits, blocks, seed)
     seconds = model.seconds(values, labels, splits.person) * 2 * splits.count
     scores = run_replicates(job, resamples, "Resamples", seconds, 2 * len(labels))
+    if np.isnan(scores).mean() > 0.5:
+        raise InputError("Most resamples hold too few people of a class to tune on. Give --resamples 0.")
     first, second = scores[:, 0], scores[:, -1]
     splitting = np.nanvar(first - second, axis=0, ddof=1) / 2
     sampling = np.maximum(np.nanvar((first + second) / 2, axis=0, ddof=1) - splitting / 2, 0)

@@ -9,6 +9,7 @@ import xarray as xr
 
 import voicedask as vd
 from tests.corpus.files import as_text, covarep, transcript, write_archive, write_labels
+from tests.readers.sounds import save, vowel
 from voicedask.corpus import store
 from voicedask.corpus.selection import read_speech
 from voicedask.errors import RunError
@@ -197,3 +198,54 @@ def test_a_withdrawal_leaves_no_trace_and_lasts(command, source):
     cohort = ingested(source)
     assert cohort.left_out[["participant", "reason"]].values.tolist() == [["777", "withdrew consent"]]
     assert vd.open_corpus(out / "corpus.zarr").recording.values.tolist() == PEOPLE
+
+
+def test_a_withdrawal_reaches_new_people_and_what_a_mistaken_id_cached(command, source):
+    out, folder = source.parent / "out", source.parent / "loose"
+    folder.mkdir()
+    for person in ("a", "b"):
+        (folder / f"{person}_day1_COVAREP.csv").write_text(as_text(covarep(ord(person))))
+    for options in ([], ["--id-pattern", r"(\w)_day"]):
+        assert command("features", folder, "--out", out, *options) == 0
+    vd.read_cohort(vd.configure("predict", folder, out=out, id_pattern=r"(\w)_day"), labelled=False)
+    with pytest.raises(vd.InputError, match="Did you mean a"):
+        vd.withdraw(vd.configure("withdraw", out=out, participant="A"))
+    vd.withdraw(vd.configure("withdraw", out=out, participant="a"))
+    assert len(list((out / "cache/people").iterdir())) == 1
+    assert [vd.open_corpus(corpus).participant.item() for corpus in out.glob("*.zarr")] == ["b", "b"]
+
+
+def test_new_people_never_replace_a_studys_recordings_of_the_same_name(source):
+    before = ingested(source).recordings["checksum"]
+    write_archive(source.parent / "new", "1", covarep(99))
+    vd.read_cohort(vd.configure("predict", source.parent / "new", out=source.parent / "out"), labelled=False)
+    cohort = vd.read_cohort(vd.configure("ingest", source.parent / "out/corpus.zarr"), labelled=False)
+    assert cohort.recordings["checksum"].equals(before) and not cohort.warnings
+
+
+def test_audio_is_not_analysed_again_for_a_corrected_id_or_new_words(tmp_path, monkeypatch):
+    save(tmp_path / "data/p1_monday.wav", vowel())
+    first = ingested(tmp_path / "data").stored[0]
+    frames = store.read_frames(first)
+    (tmp_path / "data/p1_monday.txt").write_text("ah")
+    with monkeypatch.context() as patch:
+        patch.setattr("voicedask.readers.voice.read_audio_frames", pytest.fail)
+        again = ingested(tmp_path / "data", id_pattern=r"(p\d)_").stored[0]
+    assert (again.participant, read_speech(again).text, again.checksum) == ("p1", "ah", first.checksum)
+    np.testing.assert_array_equal(store.read_frames(again), frames)
+    np.testing.assert_equal(again.quality, first.quality)
+    assert ingested(tmp_path / "data", sample_rate=8000).stored[0].checksum != first.checksum
+
+
+def test_a_copy_of_the_data_has_its_fingerprint_and_a_notebook_shows_no_id(source, tmp_path):
+    write_archive(source, "777")
+    shutil.copytree(source, tmp_path / "elsewhere/data", copy_function=shutil.copyfile)
+    write_labels(tmp_path / "labels.csv", [*PEOPLE, "777", "888"])
+    cohort, copy = (
+        ingested(one, True, labels=tmp_path / "labels.csv") for one in (source, tmp_path / "elsewhere/data")
+    )
+    assert cohort.fingerprint == copy.fingerprint
+    assert repr(cohort) == "Cohort(people=5, cases=5, recordings=5, left_out=1)"
+    assert "'888'" not in repr(result := vd.describe(cohort, vd.configure())) and " 888 " not in repr(result)
+    write_archive(source, "777", turns=[(0, 2, "Participant", "other words")])
+    assert ingested(source, True, labels=tmp_path / "labels.csv").fingerprint != copy.fingerprint

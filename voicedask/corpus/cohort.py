@@ -1,6 +1,7 @@
 """The cohort of a study: its source's recordings, ingested and joined to their labels, and whoever is left out."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from voicedask.arrays import BoolArray
-from voicedask.corpus.ingestion import ingest
+from voicedask.corpus.ingestion import ingest, reading_seconds
 from voicedask.corpus.sources import Source, open_source
 from voicedask.corpus.store import Stored
 from voicedask.corpus.withdrawal import copy_labels, has_withdrawn
@@ -19,15 +20,15 @@ from voicedask.readers.files import File
 from voicedask.readers.labels import Labelled, label_recordings
 from voicedask.readers.questionnaires import is_questionnaire_column
 from voicedask.readers.ready_features import read_ready_features
-from voicedask.readers.tables import read_table
+from voicedask.readers.tables import read_head
 from voicedask.readers.target import Target
 from voicedask.runtime.cache import digest
 from voicedask.settings.study import Study
 
-QUICK_TO_READ = 200 << 20  # bytes of recordings that are checked even when the labels are at fault
+QUICK_TO_READ = 3.0  # seconds; such recordings are checked even when the labels are at fault
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Cohort:
     """The cases of a study, which are people or their visits, and each case's recordings."""
 
@@ -42,6 +43,11 @@ class Cohort:
     warnings: list[str]
     simulated: bool = False
     daic: bool = False
+
+    def __repr__(self) -> str:
+        """Counts only, since a notebook saves what it shows."""
+        people, left_out = self.cases["participant"].nunique(), len(self.left_out)
+        return f"Cohort({people=}, cases={len(self.cases)}, recordings={len(self.recordings)}, {left_out=})"
 
     @property
     def y(self) -> np.ndarray:
@@ -58,10 +64,11 @@ class Cohort:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that an analysis can see: frames or features, labels, and whose they are."""
+        """A hash of all that an analysis can see, wherever it lies: frames or features, labels, and whose they are."""
         tables = [self.cases, self.covariates, self.recordings[["recording", "case"]], self.ready]
         hashed = [(list(t), pd.util.hash_pandas_object(t).to_numpy()) for t in tables if t is not None and t.size]
-        return digest([stored.fingerprint for stored in self.stored], *(part for pair in hashed for part in pair))
+        contents = [(one.checksum, one.speech_checksum, one.layout.channels) for one in self.stored]
+        return digest(contents, *(part for pair in hashed for part in pair))
 
     def without(self, recordings: BoolArray, reason: str) -> "Cohort":
         """Return the cohort less the marked recordings and the cases that they leave empty, listed with `reason`."""
@@ -91,32 +98,39 @@ def read_cohort(study: Study, labelled: bool = True) -> Cohort:
     one InputError.
     """
     source = open_source(study)
-    if source.table:
-        recordings, values, notes = read_ready_features(source.table, study.labels, study.evaluation.named_columns)
-        cohort = _join(recordings, _label(recordings, source, study, labelled), source, notes, values)
-        return _eligible(cohort, source, study, labelled)
-
-    rows = [{**one.columns, "recording": one.name, "participant": one.participant} for one in source.recordings]
-    recordings = (pd.DataFrame(rows) if rows else pd.DataFrame(columns=["recording", "participant"])).fillna("")
-    recordings.attrs["source"] = study.data.source or "The simulated cohort"
     try:
-        cohort = _join(recordings, _label(recordings, source, study, labelled), source, source.notes)
+        cohort = listed_cohort(source, study, labelled)
     except InputError as error:
         faults = [fault for _, fault in source.faults]
-        if sum(one.file.size for one in source.recordings) < QUICK_TO_READ and not study.runtime.cluster:
-            faults += _ingest(recordings["recording"], source, study)[1].values()
+        if sum(map(reading_seconds, source.recordings)) < QUICK_TO_READ and not study.runtime.cluster:
+            faults += _ingest([one.name for one in source.recordings], source, study)[1].values()
         raise InputError("\n".join([*faults, str(error)])) from error
-    cohort = _with_frames(_eligible(cohort, source, study, labelled), source, study)
+    if source.table:
+        return cohort
+    cohort = _with_frames(cohort, source, study)
     if labelled and study.features.frames != "all":
         silent = cohort.recordings["participant_frames"].to_numpy() == 0
         cohort = cohort.without(silent, "no frames in the participant's turns")
     return replace(cohort, notes=cohort.notes + _notes(cohort), warnings=cohort.warnings + _warnings(cohort, study))
 
 
+def listed_cohort(source: Source, study: Study, labelled: bool) -> Cohort:
+    """Return the cohort as the source's listing and the labels make it, before any frame is read."""
+    if source.table:
+        recordings, values, notes = read_ready_features(source.table, study.labels, study.evaluation.named_columns)
+    else:
+        rows = [{**one.columns, "recording": one.name, "participant": one.participant} for one in source.recordings]
+        recordings = (pd.DataFrame(rows) if rows else pd.DataFrame(columns=["recording", "participant"])).fillna("")
+        recordings.attrs["source"] = study.data.source or "The simulated cohort"
+        values, notes = None, source.notes
+    cohort = _join(recordings, _label(recordings, source, study, labelled), source, notes, values)
+    return _eligible(cohort, source, study, labelled)
+
+
 def _label(recordings: pd.DataFrame, source: Source, study: Study, required: bool) -> Labelled:
     files: list[File | str] = [*study.labels.labels]
     # The source's own label files join the user's demographics, and give way to the user's own questionnaire.
-    if source.label_files and not any(is_questionnaire_column(name) for file in files for name in read_table(file)):
+    if source.label_files and not any(is_questionnaire_column(name) for file in files for name in read_head(file)):
         files += source.label_files
     official = source.daic or source.simulated
     return label_recordings(
@@ -131,7 +145,7 @@ def _label(recordings: pd.DataFrame, source: Source, study: Study, required: boo
 
 
 def _join(
-    recordings: pd.DataFrame, labels: Labelled, source: Source, notes: list[str], ready: pd.DataFrame | None = None
+    recordings: pd.DataFrame, labels: Labelled, source: Source, notes: list[str], ready: pd.DataFrame | None
 ) -> Cohort:
     kept = labels.case_of.index
     return Cohort(
@@ -161,7 +175,7 @@ def _eligible(cohort: Cohort, source: Source, study: Study, labelled: bool) -> C
     return cohort.without(in_test, "in the official test split, which only --holdout test or --all-splits uses")
 
 
-def _ingest(names: pd.Series, source: Source, study: Study) -> tuple[dict[str, Stored], dict[str, str]]:
+def _ingest(names: Iterable[str], source: Source, study: Study) -> tuple[dict[str, Stored], dict[str, str]]:
     if source.stored is not None:
         return source.stored, {}
     # Of two files with one name, neither is stored: nothing says which is meant.

@@ -14,6 +14,8 @@ from voicedask.readers.recordings import Recording
 from voicedask.runtime.cache import publish, remove
 
 FORMAT_VERSION = 1
+# In --out. New people have a corpus of their own, where a recording cannot take the place of a study's by its name.
+STUDIED, NEW_PEOPLE = "corpus.zarr", "new_people.zarr"
 
 
 @dataclass

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from isal import isal_zlib
@@ -11,7 +12,7 @@ from upath import UPath
 
 from voicedask.arrays import BoolArray
 from voicedask.corpus.index import Index, intact_recordings, read_index, sweep, write_index
-from voicedask.corpus.store import Layout, Stored, write_frames, write_speech
+from voicedask.corpus.store import Layout, Stored, read_frames, write_frames, write_speech
 from voicedask.errors import InputError, MissingExtra, listing
 from voicedask.readers.formats import READERS
 from voicedask.readers.gaps import gap_summary
@@ -26,6 +27,13 @@ VERSION = 1  # of what ingestion derives: turns and quality
 # Rough seconds of one core: for opening a file and writing a shard, and for an hour of frames or of audio.
 SECONDS_PER_FILE, SECONDS_PER_HOUR, SECONDS_PER_AUDIO_HOUR = 0.01, 1.6, 40.0
 BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s
+
+
+class Job(NamedTuple):
+    row: int
+    recording: Recording
+    fingerprint: str
+    earlier: Stored | None  # the same frames, which need not be extracted again unless there are turns now
 
 
 def ingest(
@@ -81,9 +89,12 @@ def _ingest(
     ]
     if pending and index.recordings:
         again = sum(recording.name in index.recordings for recording in pending)
-        say(f"{len(recordings) - len(pending)} recordings are stored, {len(pending) - again} new, {again} changed.")
+        say(f"{len(recordings) - len(pending)} recordings are unchanged, {len(pending) - again} new, {again} changed.")
 
-    jobs = [(row, one, fingerprints[one.name]) for row, one in enumerate(pending, index.rows_used)]
+    jobs = [
+        Job(row, one, fingerprints[one.name], _with_same_frames(one, kept.get(one.name), version))
+        for row, one in enumerate(pending, index.rows_used)
+    ]
     seconds = [reading_seconds(recording) for recording in pending]
     tasks = batch_tasks(partial(_store_or_fault, index.corpus, settings, simulated), jobs, seconds)
     faults = _commit(index, tasks, len(pending), sum(seconds)) if pending else {}
@@ -102,6 +113,16 @@ def _fingerprint(recording: Recording, version: object) -> str:
     files = [file and file.fingerprint for file in (recording.file, recording.transcript)]
     rest = {key: value for key, value in vars(recording).items() if key not in ("file", "transcript", "columns")}
     return f"{person_key(recording.participant)}/{digest(version, files, rest)}"
+
+
+def _with_same_frames(recording: Recording, earlier: Stored | None, version: object) -> Stored | None:
+    """Return `earlier` if the audio is unchanged, and only whose it is or its words are new."""
+    if not earlier or earlier.has_turns or recording.reader != "audio":
+        return None
+    as_before = replace(
+        earlier.recording, file=recording.file, span=recording.span, interruption=recording.interruption
+    )
+    return earlier if _fingerprint(as_before, version) == earlier.fingerprint else None
 
 
 def _commit(index: Index, tasks: list[object], rows: int, seconds: float) -> dict[str, str]:
@@ -147,21 +168,25 @@ def _mixed_layouts(layouts: dict[Layout, list[object]]) -> str:
     )
 
 
-def _store_or_fault(
-    corpus: str, settings: Audio, simulated: bool, job: tuple[int, Recording, str]
-) -> tuple[str, Stored | str]:
-    row, recording, fingerprint = job
+def _store_or_fault(corpus: str, settings: Audio, simulated: bool, job: Job) -> tuple[str, Stored | str]:
     try:
-        return recording.name, _store(recording, corpus, row, fingerprint, settings, simulated)
+        return job.recording.name, _store(job, corpus, settings, simulated)
     except MissingExtra:
         raise
     except InputError as error:  # carried home as a value, so that one run names every faulty file
-        return recording.name, str(error)
+        return job.recording.name, str(error)
 
 
-def _store(recording: Recording, corpus: str, row: int, fingerprint: str, settings: Audio, simulated: bool) -> Stored:
+def _store(job: Job, corpus: str, settings: Audio, simulated: bool) -> Stored:
+    row, recording, fingerprint, earlier = job
     transcript = read_transcript(recording)
-    frames = READERS[recording.reader].read(recording, settings, transcript.turns)
+    if earlier and transcript.turns is None:
+        old = earlier.layout
+        frames = Frames(
+            read_frames(earlier), old.channels, old.rate, old.offset, old.voicing, old.voiced_only, earlier.quality
+        )
+    else:
+        frames = READERS[recording.reader].read(recording, settings, transcript.turns)
     values = frames.values
     if len(values) > MAX_FRAMES:
         raise InputError(f"{recording.file} has more than {MAX_FRAMES:,} frames, which is four hours. Split it.")

@@ -8,7 +8,7 @@ from operator import call
 import pandas as pd
 from upath import UPath
 
-from voicedask.corpus.index import is_corpus, open_index
+from voicedask.corpus.index import NEW_PEOPLE, STUDIED, is_corpus, open_index
 from voicedask.corpus.store import Stored
 from voicedask.errors import InputError
 from voicedask.readers import daic
@@ -72,12 +72,16 @@ def open_source(study: Study) -> Source:
     return source
 
 
+def _own_corpus(study: Study) -> UPath:
+    return study.out / (NEW_PEOPLE if study.pipeline == "predict" else STUDIED)
+
+
 def _simulated(study: Study) -> Source:
     say("No SOURCE was given, so this run uses a simulated cohort.")
     folder = study.out / "simulated"  # with a corpus of its own, apart from any real one
     with exclusive(folder):
         write_simulated(folder, study.simulation)
-    return replace(_folder(folder, study), corpus=folder / "corpus.zarr")
+    return replace(_folder(folder, study), corpus=folder / STUDIED)
 
 
 def write_simulated(folder: UPath, settings: Simulation, seed: int = 42) -> pd.DataFrame:
@@ -109,13 +113,13 @@ def _folder(location: UPath, study: Study) -> Source:
     real = [file for file in files if not file.url.startswith(simulated)]
     if any(file.is_archive or kind_of(file) in READERS for file in real):
         return _listed(real, location, study)  # without any rehearsal that lies among them
-    if is_corpus(location / "corpus.zarr") and not (location / MARKER).exists():
-        return _corpus(location / "corpus.zarr", study)
+    if is_corpus(location / STUDIED) and not (location / MARKER).exists():
+        return _corpus(location / STUDIED, study)
     return _listed(files, location, study)
 
 
 def _listed(files: list[File], root: UPath, study: Study) -> Source:
-    source = Source(study.out / "corpus.zarr", simulated=any(file.name == MARKER for file in files))
+    source = Source(_own_corpus(study), simulated=any(file.name == MARKER for file in files))
     source.label_files = [file for file in files if daic.is_label_file(file.name)]
     held = _recognise(files, source, study)
     kinds = [pair for found in held.values() for pair in found]
@@ -142,7 +146,7 @@ def _file(location: UPath, study: Study) -> Source:
         return _listed([one for one in files if one], location.parent, study)
     if not file.name.lower().endswith((*TABLE_SUFFIXES, ".txt")):
         raise InputError(f"{location} is not a recording, an archive or a table ({', '.join(TABLE_SUFFIXES)}).")
-    source = Source(study.out / "corpus.zarr", simulated=marker is not None)
+    source = Source(_own_corpus(study), simulated=marker is not None)
     table = read_table(file, [*PATH, *filter(None, [study.labels.id])]) if is_manifest(file, study.labels.id) else None
     if table is None or (column := path_column(table)) is None:
         return replace(source, table=file)

@@ -17,6 +17,7 @@ def test_a_flag_beats_the_file_which_beats_the_preset(tmp_path):
     study = cli.parse("permutation", ["--config", str(config), "--seed", "2", "--families", "static, hurst"])
     assert (study.evaluation.repeats, study.features.frames, study.evaluation.seed) == (1, "voiced", 2)
     assert (study.evaluation.leave_out, study.features.families) == ("site", ("static", "hurst"))
+    assert vd.configure(config=config, seed=2, families=["static", "hurst"]) == study
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
@@ -82,6 +83,9 @@ def test_a_result_is_strict_json_keeps_text_inert_and_replaces_the_last(tmp_path
     assert (tmp_path / "tables/t.csv").read_text().split() == ["'=name,x", "'=1+1,-1.5", "'-2+3,", "007,0.0", "-1,1.0"]
     pd.testing.assert_frame_equal(vd.Result.load(tmp_path).tables["t"], table)
     assert not list(tmp_path.glob("stale*")) and (tmp_path / "tables/mine.xlsx").exists()
+    (tmp_path / "arrays.npz").write_bytes(b"cut")
+    with pytest.raises(vd.InputError, match="no whole result"):
+        vd.Result.load(tmp_path)
 
 
 def test_a_run_on_a_table_repeats_from_its_settings(command, tmp_path):

@@ -7,7 +7,7 @@ import threading
 import tomllib
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from voicedask.errors import InputError, RunError, listing
 from voicedask.settings.options import choices, declaration, flag, is_repeatable, item_type
@@ -104,21 +104,8 @@ def _left_out(result: "Result", study: Study) -> list[str]:
 
 
 def parse(pipeline: str, arguments: Sequence[str] | None = None) -> Study:
-    """Return the study that a command line asks for. A flag beats the file, which beats the preset."""
-    flags = vars(parser(pipeline).parse_args(arguments))
-    from_file = _read_config(flags.pop("config")) if "config" in flags else {}
-    return configure(pipeline, **(from_file | flags))
-
-
-def _read_config(path: str) -> dict[str, Any]:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            keys = tomllib.loads(file.read())
-        options = {key.lower().replace("-", "_"): value for key, value in keys.items()}
-        configure("permutation", **options)
-    except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot use the settings in {path}: {error}") from error
-    return options
+    """Return the study that a command line asks for."""
+    return configure(pipeline, **vars(parser(pipeline).parse_args(arguments)))
 
 
 def parser(pipeline: str) -> argparse.ArgumentParser:

@@ -52,7 +52,8 @@ def _official_split(split: pd.Series, holdout: str) -> IntArray:
         found = listing(sorted(set(split) - {""})) or "no official splits"
         raise InputError(
             f"--holdout {holdout} needs labelled people in the train and {holdout} splits, "
-            f"and the labels have {found}. Supply the corpus's split files, or leave --holdout out."
+            f"and those with recordings are in: {found}. Give a SOURCE with their recordings and the corpus's split "
+            "files, or leave --holdout out."
         )
     if stray := int((~scored & ~trains).sum()):
         raise InputError(

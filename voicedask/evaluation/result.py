@@ -4,6 +4,7 @@ import io
 import json
 import math
 import platform
+import zipfile
 from dataclasses import dataclass, field
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, Protocol
@@ -35,12 +36,14 @@ class Result:
     """Figures, tables and sentences of one or more analyses. `a | b` joins two results."""
 
     summary: dict[str, Any] = field(default_factory=dict)  # becomes result.json
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # safe to share: no ids, no person's score
-    private: dict[str, pd.DataFrame] = field(default_factory=dict)  # with ids; never in the report
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)  # safe to share
+    tables: dict[str, pd.DataFrame] = field(
+        default_factory=dict, repr=False
+    )  # safe to share: no ids, no person's score
+    private: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)  # with ids; never shown
+    arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # safe to share
     warnings: list[str] = field(default_factory=list)  # reasons to doubt the result
     notes: list[str] = field(default_factory=list)  # what was assumed or corrected
-    model: Savable | None = None
+    model: Savable | None = field(default=None, repr=False)
 
     def __or__(self, other: "Result") -> "Result":
         return Result(
@@ -76,17 +79,20 @@ class Result:
     def load(cls, folder: UPath | str) -> "Result":
         """Read what `save` wrote, but for the model, which `load_model` reads."""
         folder = UPath(folder)
-        summary = json.loads((folder / "result.json").read_bytes())
-        if summary.pop("format_version") > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer voicedask. Upgrade to read it.")
-        contents, warnings, notes = summary.pop("contents"), summary.pop("warnings"), summary.pop("notes")
 
         def read(place: UPath, names: list[str]) -> dict[str, pd.DataFrame]:
             return {name: pd.read_parquet(io.BytesIO((place / f"{name}.parquet").read_bytes())) for name in names}
 
-        arrays = unpack_arrays((folder / "arrays.npz").read_bytes()) if contents["arrays"] else {}
-        tables, private = read(folder / "tables", contents["tables"]), read(folder, contents["private"])
-        return cls(summary, tables, private, arrays, warnings, notes)
+        try:
+            summary = json.loads((folder / "result.json").read_bytes())
+            if summary.pop("format_version") <= FORMAT_VERSION:
+                contents, warnings, notes = summary.pop("contents"), summary.pop("warnings"), summary.pop("notes")
+                arrays = unpack_arrays((folder / "arrays.npz").read_bytes()) if contents["arrays"] else {}
+                tables, private = read(folder / "tables", contents["tables"]), read(folder, contents["private"])
+                return cls(summary, tables, private, arrays, warnings, notes)
+        except (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile) as error:
+            raise InputError(f"{folder} holds no whole result ({error}). Check the path, or run it again.") from error
+        raise InputError(f"{folder} was written by a newer voicedask. Upgrade to read it.")
 
     def _repr_html_(self) -> str:
         from voicedask.report.page import notebook_html

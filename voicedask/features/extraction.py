@@ -12,7 +12,7 @@ from voicedask.arrays import generator
 from voicedask.corpus.cohort import Cohort, require_frames
 from voicedask.corpus.selection import Speech, read_speech
 from voicedask.corpus.store import Stored
-from voicedask.errors import InputError
+from voicedask.errors import InputError, listing
 from voicedask.features.channel import Channel
 from voicedask.features.families import family
 from voicedask.features.family import Family, Measures, Undefined
@@ -26,13 +26,18 @@ TABLE = "table"  # the one family of a table of ready features
 Arrays = dict[str, np.ndarray]  # names, values, and for each undefined value its position and reason
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FeatureTable:
     values: pd.DataFrame  # (case, feature): the unweighted mean over a case's recordings
     per_recording: pd.DataFrame  # (recording, feature)
     families: dict[str, list[str]]  # each family's columns
     undefined: pd.DataFrame  # feature, reason, and in how many recordings
     notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return (
+            f"FeatureTable(cases={len(self.values)}, features={self.values.shape[1]}, families={list(self.families)})"
+        )
 
     def of(self, families: str) -> pd.DataFrame:
         """Return the values of a family, or of a union such as "recurrence+instability"."""
@@ -110,7 +115,7 @@ def _measure_cohort(
             one.prepare(study, stored)
     seconds = [_seconds(families.values(), one) for one in stored]
     job = partial(_measure_or_look_up, families, keys, study, shuffled)
-    label = "Measuring shuffled frames" if shuffled else "Measuring features"
+    label = f"Measuring {listing(families, 1)}{', shuffled' * shuffled}"
     measured = map_items(job, stored, seconds, label, on_gpu and bool(gpu_workers()))
     return {name: [one[name] for one in measured] for name in families}
 

@@ -8,6 +8,7 @@ from voicedask.errors import require
 from voicedask.features.family import Family, Measures, Undefined
 from voicedask.features.speech_audio import has_audio
 from voicedask.features.transcription import transcript
+from voicedask.readers import speech_to_text
 from voicedask.readers.dictionary import Dictionary, normalised, read_dictionary
 from voicedask.readers.pretrained import model_folder, model_identity
 
@@ -68,7 +69,11 @@ LINGUISTIC = Family(
     depends_on=("language",),
     per_recording=linguistic,
     needs_gpu=True,
-    identify=lambda study: (read_dictionary(study.audio.dictionary), model_identity(study.audio.whisper)),
+    identify=lambda study: (
+        read_dictionary(study.audio.dictionary),
+        model_identity(study.audio.whisper),
+        speech_to_text.VERSION,
+    ),
     prepare=fetch_whisper,
     transcribes=True,
 )

@@ -26,6 +26,7 @@ TASK_SECONDS = 1.0  # long beside the scheduler's few milliseconds a task, short
 WORTH_WORKERS = 8.0  # seconds of one core; threads finish less before worker processes have loaded their libraries
 WATCH_SECONDS = 2.0  # between looks at whether workers have come or gone
 FETCH_SECONDS = 60.0
+LOG_SECONDS = 30.0  # between lines of progress in a log or a notebook, where no bar moves
 
 
 def map_items(
@@ -158,7 +159,7 @@ def say(text: str) -> None:
 def _console() -> "Console":
     from rich.console import Console
 
-    return Console(stderr=True)
+    return Console(stderr=True, force_jupyter=False)  # in a notebook, bars would need ipywidgets
 
 
 @contextmanager
@@ -168,4 +169,13 @@ def _progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     columns = TextColumn("{task.description:<28}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=_console(), refresh_per_second=2) as progress:
         bar = progress.add_task(label, total=total)
-        yield lambda: progress.advance(bar)
+        told = time.monotonic()
+
+        def advance() -> None:
+            nonlocal told
+            progress.advance(bar)
+            if not progress.console.is_terminal and time.monotonic() - told > LOG_SECONDS:
+                say(f"{label}: {progress.tasks[0].percentage:.0f}%")
+                told = time.monotonic()
+
+        yield advance

@@ -24,7 +24,7 @@ class Data:
     )
     id_pattern: str | None = option(
         None,
-        "A regular expression whose first group finds the person in a file's path. "
+        "A regular expression whose first group finds the person in a file's path; other named groups become columns. "
         "Default: the file's subfolder, or else its name.",
         metavar="REGEX",
     )

@@ -45,7 +45,9 @@ class Labels:
     date_order: Literal["day-first", "month-first"] | None = option(None, "How to read dates such as 01/02/2024.")
     average_scores: bool = option(False, "Average the scores of a person, or of a visit, that has several.")
     questionnaire: Literal["PHQ-8", "PHQ-9", "GAD-7"] = option(
-        "PHQ-8", "The target where there is no --target and several questionnaires.", defaults={"screening": "GAD-7"}
+        "PHQ-8",
+        "The target where there is no --target and several questionnaires. PHQ-9 stands in for PHQ-8.",
+        defaults={"screening": "GAD-7"},
     )
     answers_from: int | None = option(
         None, "The code of 'Not at all' in questionnaires: 0, or 1 for answers coded 1-4.", minimum=0, maximum=1

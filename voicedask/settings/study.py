@@ -1,6 +1,7 @@
 """A study: one pipeline and the value of every option."""
 
 import difflib
+import tomllib
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -59,7 +60,7 @@ PIPELINES: dict[str, tuple[str, tuple[str, ...]]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Study:
     """The settings of one run, by group. Make one with `configure`."""
 
@@ -76,6 +77,9 @@ class Study:
     network: Network
     simulation: Simulation
     runtime: Runtime
+
+    def __repr__(self) -> str:
+        return f"Study({self.pipeline!r}, preset={self.preset!r}, given={dict(self.given)})"
 
     @property
     def out(self) -> "UPath":
@@ -101,12 +105,17 @@ class Study:
         return configure(pipeline or self.pipeline, **{"preset": self.preset, **self.given, **options})
 
 
-def configure(pipeline: str = "permutation", source: Any = None, *, preset: str | None = None, **options: Any) -> Study:
-    """Return the settings of a run. `options` are named like the flags, and beat the preset.
+def configure(
+    pipeline: str = "permutation", source: Any = None, *, preset: str | None = None, config: Any = None, **options: Any
+) -> Study:
+    """Return the settings of a run. `options` are named like the flags, and beat the TOML file `config` and the preset.
 
     >>> configure("permutation", "DAIC-WOZ", preset="paper", seed=7).evaluation.repeats
     1
     """
+    if config is not None:
+        given = {"source": source, "preset": preset, **options}
+        return configure(pipeline, **_read_config(config) | {name: v for name, v in given.items() if v is not None})
     if pipeline not in PIPELINES:
         raise InputError(f"There is no pipeline {pipeline!r}. Choose one of {', '.join(PIPELINES)}.")
     if preset not in (None, "paper"):
@@ -123,6 +132,17 @@ def configure(pipeline: str = "permutation", source: Any = None, *, preset: str 
     if values["evaluation"]["classifier"] != "logistic":  # its own default beats the pipeline's
         values["evaluation"]["repeats"] = given.get("repeats")
     return Study(pipeline, preset, given, **{group: kind(**values[group]) for group, kind in GROUPS.items()})
+
+
+def _read_config(path: Any) -> dict[str, Any]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            keys = tomllib.loads(file.read())
+        options = {key.lower().replace("-", "_"): value for key, value in keys.items()}
+        configure("permutation", config=None, **options)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot use the settings in {path}: {error}") from error
+    return options
 
 
 def default_of(setting: Field[Any], pipeline: str, preset: str | None = None) -> Any:

@@ -1,6 +1,7 @@
 """Frame files: COVAREP as CSV or MATLAB, formants, and openSMILE's low-level descriptors."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -128,6 +129,8 @@ def _read_numbers(file: File, expected: tuple[str, ...]) -> tuple[FloatArray, tu
             schema = {str(i): pl.String if name == "name" else pl.Float32 for i, name in enumerate(channels)}
         if not block or block.isspace():
             continue
+        if blank := re.match(rb"(?: *\r?\n)+", block):  # polars counts the columns of the first line
+            block, lines_before[0] = block[blank.end() :], lines_before[0] + blank[0].count(b"\n")
         try:
             frame = pl.read_csv(
                 block,

@@ -4,17 +4,16 @@ Needs the read_speech test data, and librosa as a peer.
 """
 
 import argparse
-import os
 import shutil
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
 from threadpoolctl import threadpool_limits
 
+from benchmarks.inputs import REAL_DATA
 from benchmarks.timing import row, scratch, timed_command
 from voicedask.corpus.cohort import read_cohort
 from voicedask.corpus.selection import read_speech
@@ -23,7 +22,7 @@ from voicedask.readers.pretrained import model_folder
 from voicedask.readers.voice import read_audio_frames
 from voicedask.settings.study import configure
 
-READ_SPEECH = Path(os.environ.get("VOICEDASK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")) / "read_speech"
+READ_SPEECH = REAL_DATA / "read_speech"
 RATE = 16000
 
 
@@ -141,7 +140,7 @@ def ingest(folder, *options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parts = ["acoustic", "egemaps", "embedding", "clips", "long"]
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts[:3])
     parser.add_argument("--clips", type=int, default=10_000, help="five-second clips, a multiple of 100")
     parser.add_argument("--minutes", type=int, default=120, help="length of the long recording")
     arguments = parser.parse_args()

@@ -1,8 +1,5 @@
 """Time each measure of one channel beside its peer, on one core, and check that the two agree.
 
-    pip install accrqa antropy neurokit2 pyunicorn nolds==0.6.2 "setuptools<82"  # a later nolds needs Python 3.12
-    python -m benchmarks.biomarkers [--frames 90000] [--signals smooth zeros real] [--no-accrqa]
-
 AccRQA takes about a minute for each signal. Real frames come from $VOICEDASK_TEST_DATA, or ../shared/data.
 """
 
@@ -11,18 +8,17 @@ import io
 import os
 import tracemalloc
 import zipfile
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import voicedask as vd
+from benchmarks.inputs import REAL_DATA
 from benchmarks.timing import best_time, duration, row
 from voicedask.features.channel import Channel
 from voicedask.features.entropy import permutation_entropy
 from voicedask.features.hurst import SIZES, scaling_exponents
 
-DATA = Path(os.environ.get("VOICEDASK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 MCEP_1 = 12
 
 
@@ -40,7 +36,7 @@ def zeros(frames):
 def real(frames):
     """Channel MCEP_1 of 40 speakers end to end. They are 6 minutes in all, so they recur at slightly other gains."""
     parts = []
-    for path in sorted((DATA / "interviews").glob("*_P.zip")):
+    for path in sorted((REAL_DATA / "interviews").glob("*_P.zip")):
         with zipfile.ZipFile(path) as archive:
             text = archive.read(path.name.replace("P.zip", "COVAREP.csv"))
         parts.append(np.loadtxt(io.BytesIO(text), delimiter=",", usecols=MCEP_1))
@@ -162,16 +158,14 @@ def memory_and_growth(frames):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--frames", type=int, default=90_000)
-    parser.add_argument("--signals", nargs="+", choices=SIGNALS, default=list(SIGNALS))
-    parser.add_argument("--no-accrqa", action="store_true")
+    parser.add_argument("--signals", nargs="+", choices=SIGNALS, default=["real"])
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # AccRQA reads it when it loads
     with threadpool_limits(1):
         for make, name in map(SIGNALS.get, options.signals):
             x = make(options.frames).astype(np.float32)
             against_the_rest(x, name)
-            if not options.no_accrqa:
-                against_accrqa(x, name)
+            against_accrqa(x, name)
         agreement_with_pyunicorn()
         memory_and_growth(options.frames)
 

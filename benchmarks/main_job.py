@@ -3,12 +3,12 @@
 import sys
 import tempfile
 
-from benchmarks.interviews import simulated_interviews
+from benchmarks.inputs import interviews
 from benchmarks.timing import row, timed_command
 
 
 def main(people=142):
-    folder = simulated_interviews(people)
+    folder = interviews(people)
     with tempfile.TemporaryDirectory() as out:
         timed_command(["-m", "pipelines.permutation", "--out", out])  # compiles the kernels, once per installation
         command = ["-m", "pipelines.permutation", folder, "--frames", "all", "--repeats", 1, "--out", out]

@@ -7,8 +7,8 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
-import dask
 import numpy as np
 import soundfile
 from threadpoolctl import threadpool_limits
@@ -29,7 +29,7 @@ def protocol(folder, people, features):
     cohort = vd.read_cohort(study)
     whole = plan_screening(vd.feature_table(cohort, study), cohort, study).experiments[ALL]
     headline = whole._replace(models={SPEECH: whole.models[SPEECH]})
-    with threadpool_limits(1), dask.config.set(num_workers=1):
+    with threadpool_limits(1), patch("voicedask.runtime.tasks.worker_count", lambda: 1):
         [outcome] = run_experiments([headline])
         ours = best_time(lambda: run_experiments([headline]))
         start = time.perf_counter()

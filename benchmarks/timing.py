@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -43,6 +43,22 @@ def peak_memory(process):
         return process.memory_info().rss
     status = Path(f"/proc/{process.pid}/status").read_text()
     return 1024 * int((status.partition("VmHWM:")[2].split() or [0])[0])
+
+
+@contextmanager
+def running_cluster(workers):
+    """Start `dask scheduler` and single-threaded workers on loopback, and make a client of theirs the active one."""
+    from distributed import Client
+
+    from tests.processes import scheduler, worker
+
+    with ExitStack() as stack:
+        file = stack.enter_context(scheduler(Path(stack.enter_context(tempfile.TemporaryDirectory()))))
+        for _ in range(workers):
+            stack.enter_context(worker(file))
+        client = stack.enter_context(Client(scheduler_file=str(file)))
+        client.wait_for_workers(workers)
+        yield client
 
 
 def duration(seconds):

@@ -1,0 +1,148 @@
+"""Time every pipeline and public call, through the command, Python and a cluster, on simulated inputs of many shapes.
+
+Every run starts from an empty --out. `ingest` reads the files, and later pipelines start from the corpus that it wrote.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from functools import partial
+from importlib import import_module
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+
+import voicedask as vd
+from benchmarks import inputs
+from benchmarks.timing import best_time, running_cluster, scratch, timed_command
+from voicedask.settings.options import flag
+
+ON_TABLES = ("features", "bootstrap", "permutation", "predict", "screening")
+ON_FRAMES = ("ingest", *ON_TABLES, "compare", "correlations", "gcnn", "withdraw")
+EVERY = ("simulate", *ON_FRAMES[:-1], "study", "withdraw")
+# How to get each input, its pipelines, and its options. `study` is the sum of five others, so odd shapes go without.
+SHAPES = {
+    "tiny": (partial(inputs.interviews, 24, 0.1), EVERY, {"participants": 24, "minutes": 0.1}),
+    "usual": (partial(inputs.interviews, 60, 1), EVERY, {"participants": 60, "minutes": 1}),
+    "tenfold": (partial(inputs.interviews, 150, 4), EVERY, {"participants": 150, "minutes": 4}),
+    "clips": (partial(inputs.clips, 200, 10, 3), ON_FRAMES, {}),
+    "long": (partial(inputs.long_interviews, 8, 60), ON_FRAMES, {"folds": 2}),
+    "audio": (partial(inputs.voices, 48, 30), ON_FRAMES, {}),
+    "wide": (partial(inputs.table, 142, 6000), ON_TABLES, {}),
+    "tall": (partial(inputs.table, 20_000, 74), ON_TABLES, {"repeats": 1}),
+}
+SHORT_TRAINING = {"epochs": 1, "folds": 2}
+# The frames, people and features of the calls that take arrays.
+ARRAYS = {"tiny": (600, 24, 74), "usual": (6000, 60, 74), "tenfold": (60_000, 600, 74)}
+ARRAYS |= {"clips": (300, 0, 0), "long": (360_000, 0, 0), "wide": (0, 142, 6000), "tall": (0, 20_000, 74)}
+INTERFACES = ("command", "python", "cluster")
+
+
+def by_command(pipeline, source, options):
+    flags = [part for name, value in options.items() for part in (flag(name), value)]
+    return timed_command(["-m", f"pipelines.{pipeline}", *filter(None, [source]), *flags])
+
+
+def by_calls(pipeline, source, options):
+    start, study = time.perf_counter(), vd.configure(pipeline, source, **options)
+    if result := import_module(f"pipelines.{pipeline}").run(study):
+        vd.write_output(result, study)
+    return time.perf_counter() - start, 0
+
+
+def time_pipelines(shape, wanted, run):
+    """Yield each pipeline's name, seconds and peak memory on one shape."""
+    make, pipelines, options = SHAPES[shape]
+    with tempfile.TemporaryDirectory(dir=scratch()) as name:
+        folder, source = Path(name), make()
+        for pipeline in (one for one in pipelines if one in wanted):
+            own = {"out": folder / pipeline, **options} | (SHORT_TRAINING if pipeline in ("gcnn", "study") else {})
+            if pipeline == "predict":
+                own["model"] = folder / "permutation/permutation/model"
+                vd.load_model(own["model"])
+            if pipeline == "withdraw":
+                own["participant"] = vd.open_corpus(source).participant.values[0]
+            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+                measured = run(pipeline, None if pipeline == "simulate" else source, own)
+            yield pipeline, *measured
+            if pipeline == "ingest":
+                source = folder / "ingest/corpus.zarr"
+
+
+def time_array_calls(frames, people, features):
+    """Call the functions that take arrays, on 8 channels of a recording and on a table."""
+    rng = np.random.default_rng(1)
+    if frames:
+        x = np.sin(rng.standard_normal((frames, 8), np.float32).cumsum(axis=0))
+        for call in (vd.recurrence_rate, vd.determinism, vd.sample_entropy, vd.rqa):
+            call(x)
+    if people:
+        X, y = vd.simulate_table(people, features).filter(like="feature_").to_numpy(), np.arange(people) % 3 == 0
+        vd.permutation_test(X, y, repeats=1 if people > 10_000 else 10)
+        vd.bootstrap_auc(y, X[:, 0])
+
+
+@contextmanager
+def timing_calls(longest):
+    """Keep in `longest` the longest time that each public function takes within the block."""
+
+    def timed(name, function, *arguments, **keywords):
+        values = []
+        seconds = best_time(lambda: values.append(function(*arguments, **keywords)), 1)
+        longest[name] = max(longest.get(name, 0), seconds)
+        return values[0]
+
+    plain = {name: one for name in vd.__all__ if not isinstance(one := getattr(vd, name), type)}
+    vars(vd).update({name: partial(timed, name, function) for name, function in plain.items()})
+    try:
+        yield
+    finally:
+        vars(vd).update(plain)
+
+
+def print_table(title, cells, shapes):
+    print(f"\n| {title} | {' | '.join(shapes)} |\n|{'---|' * (1 + len(shapes))}")
+    for name in dict.fromkeys(name for name, _ in cells):
+        print(f"| {name} | {' | '.join(' / '.join(cells.get((name, shape), [])) for shape in shapes)} |")
+
+
+def rounded(seconds):
+    return f"{seconds:.{0 if seconds >= 9.95 else 1 if seconds >= 0.095 else 2}f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=SHAPES)
+    parser.add_argument("--interfaces", nargs="+", default=INTERFACES, choices=INTERFACES)
+    parser.add_argument("--pipelines", nargs="+", default=EVERY, choices=EVERY)
+    asked = parser.parse_args()
+    pipelines, calls, peaks = defaultdict(list), defaultdict(list), defaultdict(float)
+    for interface in asked.interfaces:
+        run = by_command if interface == "command" else by_calls
+        with running_cluster(2) if interface == "cluster" else nullcontext():
+            if run is by_calls:  # a notebook that has its imports and kernels
+                list(time_pipelines("tiny", set(asked.pipelines) - {"study"}, run))
+                time_array_calls(*ARRAYS["tiny"])
+            for shape in asked.shapes:
+                longest = {}
+                with timing_calls(longest) if run is by_calls else nullcontext():
+                    for pipeline, seconds, peak in time_pipelines(shape, asked.pipelines, run):
+                        print(interface, shape, pipeline, f"{seconds:.2f} s", f"{peak:.0f} MB", file=sys.stderr)
+                        pipelines[f"`{pipeline}`", shape].append(rounded(seconds))
+                        peaks[shape] = max(peaks[shape], peak)
+                    if run is by_calls and shape in ARRAYS and asked.pipelines == EVERY:
+                        time_array_calls(*ARRAYS[shape])
+                for name, seconds in longest.items():
+                    print(interface, shape, f"vd.{name}", f"{seconds:.3f} s", file=sys.stderr)
+                    calls[f"`{name}`", shape].append(rounded(seconds))
+    pipelines |= {("Largest process, MB", shape): [f"{peak:,.0f}"] for shape, peak in peaks.items() if peak}
+    print_table(" / ".join(asked.interfaces), pipelines, asked.shapes)
+    print_table(" / ".join(one for one in asked.interfaces if one != "command"), calls, asked.shapes)
+
+
+if __name__ == "__main__":
+    main()

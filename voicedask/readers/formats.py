@@ -24,7 +24,6 @@ class Reader:
     name: str  # a pattern that its files' names end with; the part before it names the recording
     read: Callable[[Recording, Audio, FloatArray | None], Frames]
     version: Callable[[Audio], object] = lambda _: 1  # all that the frames depend on, beside the file
-    bytes_per_frame: float = 500  # to size tasks by; fewer where a frame takes long to read
 
 
 def _frame_file(read: Callable[[File], Frames]) -> Callable[[Recording, Audio, FloatArray | None], Frames]:
@@ -60,8 +59,8 @@ READERS = {
     "egemaps": Reader(r"_opensmile[\d.]*_egemaps\.csv", _frame_file(frame_files.read_opensmile)),
     "mfcc": Reader(r"_opensmile[\d.]*_mfcc\.csv", _frame_file(frame_files.read_opensmile)),
     "opensmile": Reader(r"_opensmile\.csv", _frame_file(frame_files.read_opensmile)),
-    "audio": Reader(f"(_audio)?({'|'.join(map(re.escape, AUDIO_SUFFIXES))})", _read_audio, _audio_version, 5),
-    "formants": Reader(r"_formants?\.csv", _frame_file(frame_files.read_formants), bytes_per_frame=100),
+    "audio": Reader(f"(_audio)?({'|'.join(map(re.escape, AUDIO_SUFFIXES))})", _read_audio, _audio_version),
+    "formants": Reader(r"_formants?\.csv", _frame_file(frame_files.read_formants)),
 }
 _NAMES = {kind: reader.name for kind, reader in READERS.items()} | {
     TRANSCRIPT: r"_(transcript|turns)\.[ct]sv|(_transcript|_turns)?\.(rttm|txt)"

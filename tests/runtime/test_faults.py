@@ -27,7 +27,7 @@ def test_a_client_killed_during_ingestion_resumes(clean_run, tmp_path):
         wait_until(lambda: all(not one.is_running() or one.status() == psutil.STATUS_ZOMBIE for one in workers))
     kept = len(json.loads((tmp_path / "corpus.zarr/covarep.index.json").read_text())["recordings"])
     assert 0 < kept < 24
-    assert f"{kept} recordings are stored" in run(
+    assert f"{kept} recordings are unchanged" in run(
         "permutation", *clean_run.arguments, "--out", tmp_path, "--workers", 1
     )
     assert figures(tmp_path / "permutation") == clean_run.figures

@@ -35,4 +35,4 @@ def _smile() -> Any:
     return opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.Functionals)
 
 
-EGEMAPS = Family(version=1, per_recording=egemaps)
+EGEMAPS = Family(version=1, per_recording=egemaps, seconds_per_hour=60)

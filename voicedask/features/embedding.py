@@ -76,6 +76,7 @@ EMBEDDING = Family(
     depends_on=("embedding_layer",),
     per_recording=embedding,
     needs_gpu=True,
+    seconds_per_hour=400,
     identify=lambda study: model_identity(study.audio.embedding_model),
     prepare=fetch_encoder,
 )

@@ -29,11 +29,6 @@ def person_key(participant: str) -> str:
     return digest(participant)[:12]
 
 
-def person_cache(cache: UPath, participant: str) -> UPath:
-    """Return the folder of all that derives from one person's recordings, which goes when they withdraw."""
-    return cache / "people" / person_key(participant)
-
-
 def recording_cache(cache: UPath, fingerprint: str) -> UPath:
     """Return a recording's folder. It lies in its person's: a fingerprint starts with `person_key` and a slash."""
     return cache / "people" / fingerprint

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,7 +149,9 @@ class Screener:
             return np.vstack([design, np.nan_to_num(values)])
 
         y, columns, best = self.y[rows], list(inputs.demographics), -np.inf
-        design = reduce(with_column, columns, np.ones((1, len(rows))))
+        design: FloatArray = np.ones((1, len(rows)))
+        for column in columns:
+            design = with_column(design, column)
         for column in found.ranked(inputs.speech):
             score, _ = self._validate(wider := with_column(design, column), y, inner, C_GRID[0])
             if score <= best + ROUNDING:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 WAIT_SECONDS = 120.0
+SMALL_WORK = 8.0  # seconds of one core, which threads finish before worker processes have loaded their libraries
 
 WorkerCheck = Callable[["Client", list[str]], None]  # raises if one of these workers is unfit
 
@@ -75,6 +76,11 @@ def active_client(start: bool = True) -> "Client | None":
     elif request.client is None and start:
         request.client = request.stack.enter_context(local_cluster(request.runtime.workers))
     return request.client
+
+
+def repays_workers(seconds: float) -> bool:
+    """Tell whether to start this machine's workers for that much work. With --workers, any work does."""
+    return seconds > SMALL_WORK or bool(_requests and _requests[-1].runtime.workers)
 
 
 def backend(profile: Profile) -> ModuleType:

@@ -13,7 +13,7 @@ from dask import delayed
 from dask.task_spec import DataNode
 
 from voicedask.errors import RunError
-from voicedask.runtime.cluster import _requests, active_client, await_workers, worker_count, working
+from voicedask.runtime.cluster import active_client, await_workers, repays_workers, worker_count, working
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -23,7 +23,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 TASK_SECONDS = 1.0  # long beside the scheduler's few milliseconds a task, short enough to share out evenly
-WORTH_WORKERS = 8.0  # seconds of one core; threads finish less before worker processes have loaded their libraries
 WATCH_SECONDS = 2.0  # between looks at whether workers have come or gone
 FETCH_SECONDS = 60.0
 LOG_SECONDS = 30.0  # between lines of progress in a log or a notebook, where no bar moves
@@ -59,9 +58,7 @@ def finished_tasks(tasks: Sequence[Any], label: str, seconds: float, gpu: bool =
     """Yield each task's position and result as it finishes. The first error cancels the rest."""
     if not tasks:
         return
-    client = active_client(
-        start=len(tasks) > 1 and (seconds > WORTH_WORKERS or any(r.runtime.workers for r in _requests))
-    )
+    client = active_client(start=len(tasks) > 1 and repays_workers(seconds))
     with _progress(label, len(tasks)) as advance:
         for finished in _on_cluster(client, tasks, gpu) if client else _on_threads(tasks):
             advance()

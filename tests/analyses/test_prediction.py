@@ -12,7 +12,7 @@ from sklearn.metrics import mean_absolute_error, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
 import voicedask as vd
-from tests.analyses.audited import simulated_cohort
+from tests.analyses.audited import audited, simulated_cohort
 from voicedask.models.recipe import Recipe, follow
 from voicedask.report import topics
 
@@ -128,6 +128,14 @@ def test_one_person_without_labels_gets_a_prediction_that_the_report_does_not_sh
     assert probability == pytest.approx(model.predict(NEW)[0])
     assert "auc_pooled" not in result.summary and not result.warnings
     assert f"{probability:.3f}" not in (tmp_path / "report.html").read_text()
+
+
+def test_predictions_come_with_the_models_own_result(tmp_path):
+    audited(simulated_cohort(0, confound="age")).model.save(tmp_path / "model")
+    rows = simulated_cohort(1, people=3).ready.assign(participant=list("abc"))
+    said = topics.findings(apply(vd.load_model(tmp_path / "model"), rows, tmp_path))[1]
+    assert said.startswith("In its own study the model reached AUC 0.")
+    assert said.endswith("above chance (p = 0.010), and age could explain that.")
 
 
 def test_people_from_training_are_marked_and_void_the_validation(model, tmp_path):

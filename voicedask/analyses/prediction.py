@@ -17,6 +17,7 @@ from voicedask.models.saved import SavedModel, load_model
 from voicedask.settings.study import Study
 
 FAR = 1.0  # training SDs beyond the lowest or highest training value
+FAR_FOR_NETWORK = 2.0  # it reads every channel, and one of so many often passes FAR by chance
 
 
 def apply_model(study: Study, model: SavedModel | None = None) -> Result:
@@ -140,6 +141,7 @@ def _description(model: SavedModel, predictions: pd.DataFrame) -> dict[str, obje
         "families": list(model.recipe.families),
         "threshold": model.threshold,
         "trained_on": model.training.participants,
+        "own_result": model.details.get("own_result"),
         "predicted": scored["participant"].nunique(),
         "in_training": predictions["participant"][predictions["in_training"]].nunique(),
     }
@@ -168,7 +170,8 @@ def _cautions(model: SavedModel, cohort: Cohort, predictions: pd.DataFrame, seen
 def _unfamiliar_values(model: SavedModel, values: pd.DataFrame) -> Result:
     """Return how many cases lack each feature, or lie far outside its training range."""
     low, high, sd = (model.tensors[name] for name in ("low", "high", "sd"))
-    far, missing = (values < low - FAR * sd) | (values > high + FAR * sd), values.isna()
+    margin = sd * (FAR_FOR_NETWORK if model.kind == "network" else FAR)
+    far, missing = (values < low - margin) | (values > high + margin), values.isna()
     missing[missing.all(axis=1)] = False  # those cases have no prediction
     warnings = [
         f"{cases:,} of {len(values):,} predictions rest on {what}: {listing(marked.columns[marked.any()], 5)}. {why}"

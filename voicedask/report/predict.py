@@ -23,6 +23,7 @@ def verdict(result: Result) -> list[str]:
     if "external" not in summary:
         return [
             f"Predicted {outcome(applied)} for {people(applied['predicted'])}: see predictions.csv.",
+            *_own_result(applied),
             "Nothing here shows how well the model does on these people. A prediction is not a diagnosis.",
         ]
     sentences = [_headline(result)]
@@ -30,6 +31,16 @@ def verdict(result: Result) -> list[str]:
         sentences.append(f"Without those who were in training, the {score_of(summary).name} is {number(unseen, 2)}.")
     point = summary.get("operating_point")
     return [*sentences, operating_sentence(point) if point else error_sentence(summary)]
+
+
+def _own_result(applied: dict[str, Any]) -> list[str]:
+    """Say how the model fared in the study that trained it, if it keeps that."""
+    if not (own := applied.get("own_result")):
+        return []
+    (key, name, _), p = score_of(own), own.get("p_value")
+    tested = "untested" if p is None else f"{'above' if p < ALPHA else 'not shown to be above'} chance ({p_phrase(p)})"
+    doubt = f", and {listed(own['explained_by'])} could explain that" if own["explained_by"] else ""
+    return [f"In its own study the model reached {name} {number(own[f'{key}_mean'], 2)}, {tested}{doubt}."]
 
 
 def _headline(result: Result) -> str:
@@ -46,11 +57,14 @@ def _headline(result: Result) -> str:
 
 
 def sections(result: Result) -> list[Section]:
-    summary = result.summary
-    blocks: list[Block] = [_model_sentence(summary["applied"])]
+    summary, applied = result.summary, result.summary["applied"]
+    blocks: list[Block] = [" ".join([_model_sentence(applied), *_own_result(applied)])]
+    if applied["threshold"] is not None:
+        blocks.append(f"It calls a person positive from a probability of {number(applied['threshold'], 2)} up.")
     if len(unfamiliar := result.tables.get("unfamiliar", ())):
         names = {"feature": "Feature", "far": "Far outside", "missing": "Missing"}
-        caption = "How many cases lack a feature, or lie more than one SD beyond all its values in training."
+        far = "two SDs" if applied["kind"] == "network" else "one SD"
+        caption = f"How many cases lack a feature, or lie more than {far} beyond all its values in training."
         blocks.append(Table(result.tables["unfamiliar"].rename(columns=names), caption, folded=len(unfamiliar) > 10))
     if "external" not in summary:
         return [Section("The model", blocks)]

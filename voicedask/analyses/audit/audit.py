@@ -1,5 +1,6 @@
 """The audit: try to break a result before a referee does."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from voicedask.evaluation.splits import Splits, split_people
 from voicedask.evaluation.validation import Model, cross_validate
 from voicedask.models.choice import study_model
 from voicedask.models.linear import LinearModel
+from voicedask.models.saved import SavedModel
 from voicedask.readers.demographics import find_covariate
 from voicedask.settings.study import Study
 
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 MATCHED_PIPELINES = ("permutation", "compare")  # where refits are cheap
 SEEDS_TRIED = 10
+OWN_RESULT = ("auc_mean", "ccc_mean", "p_value", "explained_by")
 
 
 def audit(
@@ -86,6 +89,9 @@ def audit(
         "smallest_detectable": smallest_detectable(labels[~np.isnan(predicted)], result.arrays.get("null"), regression),
     }
     found = Result(summary, {name: rows for name, rows in tables.items() if len(rows)}, warnings=confound_warnings)
+    if isinstance(model := result.model, SavedModel):  # so that whoever applies it is told what it is worth
+        own = {key: value for key, value in (result.summary | summary).items() if key in OWN_RESULT}
+        found.model = replace(model, details=model.details | {"own_result": own})
     return result | tested | found | duplicates | given_away | _stability(result, table, cohort, splits, study)
 
 

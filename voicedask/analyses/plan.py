@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from upath import UPath
 
+from voicedask.corpus.cohort import listed_cohort
 from voicedask.corpus.index import read_index
+from voicedask.corpus.ingestion import reading_seconds, rough_hours
 from voicedask.corpus.sources import open_source
 from voicedask.errors import InputError, how_to_install, listing
 from voicedask.features.extraction import family_names
@@ -36,10 +38,7 @@ EXTRAS = {
     "transcribe": ("torch", "transformers"),
     "gcnn": ("torch",),
 }
-# Seconds of one core per hour of recording, rounded from the timings in docs/speed.md.
-READING_SECONDS = {"audio": 40.0, "covarep": 1.6}
 FIT_SECONDS_PER_PERSON = 2e-7
-BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s
 
 
 @dataclass
@@ -62,7 +61,13 @@ def needs_of(study: Study) -> Needs:
         model = load_model(study.screening.model)
         study, families = follow(model.recipe, study), tuple(model.recipe.families)
         needs.extras += ["gcnn"] * (model.kind == "network")
-    if study.data.source is None or study.pipeline == "withdraw" or (source := open_source(study)).table:
+    if study.data.source is None or study.pipeline == "withdraw":
+        return needs
+    source = open_source(study)
+    if study.runtime.dry_run and "folds" in options_of(study.pipeline):  # it needs labels, so they are checked too
+        kept = set(listed_cohort(source, study, labelled=True).recordings["recording"])
+        source.recordings = [one for one in source.recordings if one.name in kept]
+    if source.table:
         return needs
     needs.recordings = source.recordings
     if source.stored is not None:
@@ -140,12 +145,11 @@ def describe_plan(study: Study, needs: Needs) -> str:
     cpu = profile.groups["cpu"] if profile else None
     workers = cpu.maximum * cpu.cores if cpu else runtime.workers or local_worker_count()
     people = len({one.participant for one in needs.recordings})
-    hours, new_hours = sum(map(_hours, needs.recordings)), sum(map(_hours, needs.pending))
+    hours, new_hours = sum(map(rough_hours, needs.recordings)), sum(map(rough_hours, needs.pending))
 
     steps = {}
     if needs.pending:
-        reading = READING_SECONDS.get(needs.pending[0].reader, 1.5)
-        steps[f"Read {len(needs.pending):,} recordings"] = new_hours * reading + 0.01 * len(needs.pending)
+        steps[f"Read {len(needs.pending):,} recordings"] = sum(map(reading_seconds, needs.pending))
     steps |= {f"Measure {name}": hours * family(name).seconds_per_hour for name in needs.families}
     if "transcribe" in needs.extras:
         steps["Transcribe, on CPUs"] = hours * WHISPER_SECONDS_PER_HOUR
@@ -158,7 +162,7 @@ def describe_plan(study: Study, needs: Needs) -> str:
     where = f"the {profile.kind} cluster of {profile.path}" if profile else "this machine"
     where = runtime.scheduler or runtime.scheduler_file or where
     source = f"{len(needs.recordings):,} recordings of {people:,} people, about {hours:,.1f} hours"
-    longest = max(map(_hours, needs.recordings), default=0)
+    longest = max(map(rough_hours, needs.recordings), default=0)
     with_torch = any("torch" in EXTRAS[extra] for extra in needs.extras)
     lines = [
         f"Plan for {study.pipeline}. Nothing has been run, and the figures are rough estimates.",
@@ -172,11 +176,6 @@ def describe_plan(study: Study, needs: Needs) -> str:
         f"Disk: {0.09 * new_hours + 0.01:,.2f} GB more in {study.out}",
     ]
     return "\n".join([*lines, "", backend(profile).preview(profile)] if profile else lines)
-
-
-def _hours(recording: Recording) -> float:
-    whole = recording.file.size / BYTES_PER_HOUR.get(UPath(recording.file.name).suffix.lower(), 58e6)
-    return min(whole, (recording.span[1] - recording.span[0]) / 3600) if recording.span else whole
 
 
 def _duration(seconds: float) -> str:

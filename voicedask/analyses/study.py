@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from inspect import signature
 from pathlib import Path
@@ -26,9 +27,10 @@ from voicedask.settings.study import OPTIONS, Study, options_of
 Recipe = Callable[..., Result]
 
 MAIN = "permutation"
+ANALYSES = (MAIN, "compare", "screening", "correlations", "gcnn")
 HEADLINE = (
     *("auc_folds", "auc_mean", "auc_pooled", "auc_interval", "ccc", "mae", "rmse"),
-    *("p_value", "p_value_matched", "explained_by"),
+    *("p_value", "p_value_matched", "explained_by", "scored_participants"),
 )
 
 
@@ -40,12 +42,14 @@ class StudyResult(Result):
 
 
 @sharing_replicates()  # compare repeats the main analysis's permutations and resamples for one of its families
-def run_study(study: Study, recipes: Mapping[str, Recipe]) -> StudyResult:
-    """Run each pipeline of `recipes` that the data allows, with its own defaults, into `study.folder / name`.
+def run_study(study: Study, recipes: Mapping[str, Recipe] | None = None) -> StudyResult:
+    """Run each pipeline that the data allows, with its own defaults, into `study.folder / name`.
 
     `summary["skipped"]` and `summary["failed"]` give the reason, by name, for each analysis that has no part.
-    A recipe that takes a `cohort` is given it, and need not read the source again.
+    `recipes` replaces the pipelines' own `run`, by name. One that takes a `cohort` is given it.
     """
+    # The recipes stand above this package, so they are looked up only now.
+    recipes = recipes or {name: import_module(f"pipelines.{name}").run for name in ANALYSES}
     cohorts: dict[object, Cohort] = {}
     cohort = _cohort(study.with_options(MAIN), cohorts)
     parts, skipped, errors = {}, {}, {}
@@ -116,6 +120,7 @@ def _key(step: Study, cohort: Cohort) -> str:
         _code(),
         describe(cohort, step).summary,
         cohort.left_out.to_numpy(),
+        [stored.fingerprint for stored in cohort.stored],  # which follow a transcript's words too
         [step.value(name) for name in names],
         [one.identify(step) for one in map(family, used) if one.identify],
         files_at([UPath(file) for file in tables.values()]),

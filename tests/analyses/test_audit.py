@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.analyses.audited import audited, simulated_cohort
-from voicedask.analyses.audit.confounds import confound_findings
+from voicedask.analyses.audit.confounds import circumstances, confound_findings
 from voicedask.analyses.audit.leaks import duplicate_findings, near_copies
 from voicedask.analyses.audit.matching import association, matched_blocks, within_blocks_p
 from voicedask.analyses.audit.robustness import selection_stability, smallest_detectable
@@ -92,6 +92,13 @@ def test_a_confound_with_numbered_categories_is_named():
     codes = sites.map({ill[0]: 2.0, ill[1]: 1.0, ill[2]: 1.0}).mask((sites != ill[0]) & (sites.index % 2 == 0), 3.0)
     result = audited(replace(cohort, covariates=pd.DataFrame({"ward": codes})), "bootstrap", confounds="ward")
     assert "follow ward." in result.warnings[0]
+
+
+def test_a_circumstance_that_repeats_another_is_tested_once():
+    cohort = simulated_cohort(0)
+    cohort.recordings["speech_s"], cohort.recordings["turn_s"] = cohort.recordings["duration_s"], np.arange(142.0)
+    found = list(circumstances(cohort))
+    assert "length of speech" not in found and {"recording length", "length of turns between gaps"} <= set(found)
 
 
 def test_subgroups_single_nobody_out_and_need_both_classes():

@@ -144,6 +144,7 @@ def test_an_official_split_shows_who_only_trained(simulated, command):
     assert command("bootstrap", simulated / "simulate", "--holdout", "dev", "--out", simulated) == 0
     text = text_of(simulated / "bootstrap")
     assert "30 people: used for training only" in text and "10 people scored" in text and "Macro F1" in text
+    assert "In the 10 people of the official dev split" in text and "People scored" in text and "fold mean" not in text
 
 
 @pytest.mark.parametrize(

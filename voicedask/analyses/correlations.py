@@ -118,6 +118,7 @@ def _groups(cohort: Cohort, requested: Sequence[str]) -> tuple[list[Group], list
         sizes = cohort.recordings["participant"].groupby(values).nunique()
         for value in sizes.index[sizes >= FEWEST_SHOWN]:
             name = f"{column}: {value:g}" if isinstance(value, float) else f"{column}: {value}"
+            name = name.replace(f"{column}: {column} ", f"{column} ")  # a class such as "PHQ-9 < 10" names its column
             groups.append(Group(column, name, (values == value).to_numpy()))
         if (sizes < FEWEST_SHOWN).any():
             notes.append(f"Groups of {column} with under {FEWEST_SHOWN} people have no correlations of their own.")

@@ -109,7 +109,9 @@ def _matched_figure(result: Result) -> Figure:
         "matched_null",
         f"Chance when labels move only between people who match on {listed(matched['on'])} "
         f"({p_phrase(summary['p_value_matched'])}). There are {counted(matched['blocks'], 'block')}, and "
-        f"{matched['people_in_mixed_blocks']:,} people are in one whose labels differ.",
+        f"{matched['people_in_mixed_blocks']:,} people are in one whose labels differ."
+        + " Each value is that of the permutation's best family."
+        * ("comparison" in summary),
         result.arrays["null_matched"],
         xlabel=f"{score.name}, mean of folds",
         ylabel="Permutations",

@@ -17,10 +17,11 @@ def verdict(result: Result) -> list[str]:
     facts, families = result.summary["comparison"], result.tables["families"]
     best, sentences = families.set_index("family").loc[facts["best"]], []
     if len(families) > 1:
-        sentences.append(f"That is the best of {len(families)} feature families, so its score is optimistic.")
+        best_of = f"Of {len(families)} feature families, {facts['best']} scores highest."
+        sentences.append(f"{best_of} The best of several scores is optimistic.")
         others = families["family"][(families["p_corrected"] < ALPHA) & (families["family"] != facts["best"])]
         if len(others):
-            sentences.append(f"Also above chance after that correction: {listed(others)}.")
+            sentences.append(f"Also above chance, corrected likewise: {listed(others)}.")
     if best["p_corrected"] < ALPHA and "time_order" in result.tables:
         control = result.tables["time_order"].set_index("family")
         if facts["best"] in control.index:
@@ -90,7 +91,7 @@ def _differences(result: Result, score: str) -> list[Block]:
     if pairs.empty:
         return []
     reference = pairs["first"].iloc[0]  # named first by the user, so not picked for its score
-    rows = pairs[pairs["first"] == reference]
+    rows = pairs[pairs["first"] == reference].sort_values("difference")  # best first, as in the chart beside it
     shown = {
         "Pair": pairs["first"] + " minus " + pairs["second"],
         f"Difference in {score}": pairs["difference"],

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from voicedask.evaluation.result import Result
 
 GROUP_MAPS = 4
+MOST_NAMED = 90  # channels along a chart's axis
 
 
 def verdict(result: Result) -> list[str]:
@@ -79,7 +80,8 @@ def _heat_map(name: str, group: str, matrix: np.ndarray, channels: list[str]) ->
 def _times_chosen(channels: list[str], counts: np.ndarray) -> Figure:
     def draw(axes: Axes) -> None:
         axes.bar(range(len(channels)), counts, color=charts.BLUE)
-        axes.set_xticks(range(len(channels)), map(charts.shortened, channels), rotation=90, fontsize=7)
+        named = range(0, len(channels), 1 + len(channels) // MOST_NAMED)
+        axes.set_xticks(named, [charts.shortened(channels[i]) for i in named], rotation=90, fontsize=7)
         axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         axes.set(ylabel="Times a neighbour", xlim=(-1, len(channels)))
         axes.grid(False, axis="x")

@@ -14,7 +14,7 @@ FEATURE_SETS = {
     "egemaps": "openSMILE's eGeMAPS frames",
     "mfcc": "openSMILE's MFCC frames",
     "opensmile": "openSMILE's frames",
-    "audio": "frames extracted from the audio",
+    "audio": "frames extracted from the audio (Praat's pitch, voice quality, formants and intensity, and cepstra)",
 }
 CHANNEL_FAMILIES = {
     "recurrence": "recurrence rate at {radius:g} SD",

@@ -89,13 +89,11 @@ def _render(result: Result, template: str, folder: UPath | None) -> str:
 
 def _key_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
     shown = dict(KEY_FIGURES)
-    if summary.get("settings", {}).get("holdout") and "scored_participants" in summary:  # one split: nothing to pool
-        del shown["auc_mean"], shown["participants"]
-        shown |= {
-            "auc_pooled": ("AUC", number),
-            "ccc": ("CCC", number),
-            "scored_participants": ("People scored", "{:,}".format),
-        }
+    if len(summary.get("auc_folds", ())) == 1:  # nothing to average or pool
+        del shown["auc_mean"]
+        shown["auc_pooled"] = "AUC", number
+    if summary.get("settings", {}).get("holdout") and "scored_participants" in summary:
+        shown["scored_participants"] = "People scored", shown.pop("participants")[1]
     return [(name, show(summary[key])) for key, (name, show) in shown.items() if summary.get(key) is not None]
 
 

@@ -1,6 +1,7 @@
 """Could age, sex, the site or the way of recording explain a result?"""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,7 +47,7 @@ def confound_names(covariates: pd.DataFrame, requested: Sequence[str]) -> list[s
 
 
 def circumstances(cohort: "Cohort") -> pd.DataFrame:
-    """Return how each case was recorded, shape (case, circumstance). Only what varies is kept."""
+    """Return how each case was recorded, shape (case, circumstance). Only what varies is kept, and once."""
     by_case = cohort.recordings.groupby("case")
     measured = cohort.recordings.select_dtypes("number")
     found = {}
@@ -56,7 +57,9 @@ def circumstances(cohort: "Cohort") -> pd.DataFrame:
         elif column := find_column(cohort.covariates, *columns):
             found[name] = cohort.covariates[column]
     table = pd.DataFrame(found | {"number of recordings": by_case.size()}, cohort.cases.index)
-    return table.loc[:, table.nunique() > 1]
+    # Without turns, the lengths of recording, speech and turns are one number, which must not be tested as three.
+    repeated = [name for earlier, name in combinations(table, 2) if table[name].equals(table[earlier])]
+    return table.loc[:, (table.nunique() > 1) & ~table.columns.isin(repeated)]
 
 
 def per_person(table: pd.DataFrame, person: IntArray) -> pd.DataFrame:

@@ -32,8 +32,7 @@ def matched_blocks(confounds: pd.DataFrame, y: FloatArray, seed: int = 42) -> In
     # Ids often follow the label, so ties are broken at random and not by row.
     order = generator(seed, "matching", 0).permutation(len(y))
     groups: list[IntArray] = []
-    for cell in range(cells.max() + 1):
-        members = order[cells[order] == cell]
+    for members in np.split(order[np.argsort(cells[order], kind="stable")], np.cumsum(np.bincount(cells))[:-1]):
         size = np.clip(len(members) // BLOCKS_WANTED ** len(continuous), FEWEST_NEIGHBOURS, NEIGHBOURS)
         groups += _neighbours(points, members, max(1, round(len(members) / size)))
     blocks = np.empty(len(y), np.int64)

@@ -32,11 +32,13 @@ def subgroup_table(
     for name in columns:
         groups = _groups(columns[name][scored], splits.person[scored])
         codes, levels = pd.factorize(groups.reindex(columns.index), sort=True)
-        for code, level in enumerate(levels):
-            people = len(np.unique(splits.person[codes == code]))
-            rarer = min(len(np.unique(splits.person[(codes == code) & (y == label)])) for label in (0, 1))
-            rows.append((name, level, people))
-            too_few.append(people < SMALLEST_GROUP or (not regression and rarer < FEWEST_SHOWN))
+        cases = pd.DataFrame({"person": splits.person, "label": y, "code": codes})[codes >= 0]
+        people = cases.groupby("code")["person"].nunique()
+        rows += [(name, level, count) for level, count in zip(levels, people, strict=True)]
+        few = people < SMALLEST_GROUP
+        for label in () if regression else (0, 1):
+            few |= cases["person"].where(cases["label"] == label).groupby(cases["code"]).nunique() < FEWEST_SHOWN
+        too_few += list(few)
         if len(levels):
             memberships.append(codes)
     table = pd.DataFrame(rows, columns=["column", "group", "people"])

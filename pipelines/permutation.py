@@ -4,8 +4,8 @@ import voicedask as vd
 from voicedask.cli import main
 
 
-def run(study: vd.Study) -> "vd.Result":
-    cohort = vd.read_cohort(study)
+def run(study: vd.Study, cohort: "vd.Cohort | None" = None) -> "vd.Result":
+    cohort = cohort or vd.read_cohort(study)
     table = vd.feature_table(cohort, study)
     result = vd.compare_with_chance(table, cohort, study)
     if "recurrence" in table.families:

@@ -46,7 +46,8 @@ class Cohort:
 
     def __repr__(self) -> str:
         """Counts only, since a notebook saves what it shows."""
-        people, left_out = self.cases["participant"].nunique(), len(self.left_out)
+        studied = set(self.cases["participant"])
+        people, left_out = len(studied), len(set(self.left_out["participant"]) - studied)
         return f"Cohort({people=}, cases={len(self.cases)}, recordings={len(self.recordings)}, {left_out=})"
 
     @property
@@ -65,8 +66,9 @@ class Cohort:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that an analysis can see, wherever it lies: frames or features, labels, and whose they are."""
-        tables = [self.cases, self.covariates, self.recordings[["recording", "case"]], self.ready]
-        hashed = [(list(t), pd.util.hash_pandas_object(t).to_numpy()) for t in tables if t is not None and t.size]
+        tables = [self.cases, self.covariates, self.recordings[["recording", "case"]]]
+        hashed = [(list(table), pd.util.hash_pandas_object(table).to_numpy()) for table in tables if table.size]
+        hashed += [] if self.ready is None else [(list(self.ready), self.ready.to_numpy(float))]
         contents = [(one.checksum, one.speech_checksum, one.layout.channels) for one in self.stored]
         return digest(contents, *(part for pair in hashed for part in pair))
 

@@ -31,8 +31,9 @@ def withdraw(study: Study) -> list[str]:
             alike = [person for person in sorted(held) if loose_id(person) in map(loose_id, unknown)]
             hint = f"Did you mean {listing(alike)}?" if alike else "Give the id as the results spell it."
             raise InputError(f"{named} holds nobody called {listing(unknown)}. {hint}")
-        said = [f"Removed {_remove_people(people, corpus)} recordings from {corpus}." for corpus in corpora]
+        removed = sum(_remove_people(people, corpus) for corpus in corpora)
 
+    said = [f"Removed {removed} recordings from {listing(corpora)}."]
     staying = set(map(person_key, held - people))
     for out in {named.parent, study.out}:
         if (cache := out / "cache").exists():

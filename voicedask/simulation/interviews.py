@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from voicedask.arrays import FloatArray, generator
 from voicedask.errors import InputError
 from voicedask.settings.simulation import Simulation
 from voicedask.simulation.conversation import transcript_text
-from voicedask.simulation.frames import Interview, simulate_frames
 from voicedask.simulation.people import dose, interviewees
+
+if TYPE_CHECKING:
+    from voicedask.simulation.frames import Interview
 
 MARKER = "SIMULATED.txt"
 NOTICE = "Everything in this folder is simulated by voicedask. No person spoke or answered a questionnaire.\n"
@@ -41,8 +44,10 @@ def simulate_people(settings: Simulation, seed: int) -> pd.DataFrame:
     return pd.concat([people, test.assign(split="test")], ignore_index=True)
 
 
-def simulate_interview(participant: int, score: int, settings: Simulation, seed: int) -> Interview:
+def simulate_interview(participant: int, score: int, settings: Simulation, seed: int) -> "Interview":
     """Return, in memory, the interview of a person with this PHQ-8 score."""
+    from voicedask.simulation.frames import simulate_frames  # loads numba, and every source looks for our MARKER
+
     return simulate_frames(float(dose(np.array(score))), settings, generator(seed, "simulated interview", participant))
 
 

@@ -138,6 +138,14 @@ def test_predictions_come_with_the_models_own_result(tmp_path):
     assert said.endswith("above chance (p = 0.010), and age could explain that.")
 
 
+def test_a_linear_model_on_a_table_needs_no_compiler(model, tmp_path):
+    model.save(tmp_path / "model")
+    NEW.drop(columns=ITEMS).to_csv(tmp_path / "new.csv", index=False)
+    arguments = ["-m", "pipelines.predict", tmp_path / "new.csv", "--model", tmp_path / "model", "--out", tmp_path]
+    run = subprocess.run([sys.executable, "-X", "importtime", *arguments], check=True, capture_output=True, text=True)
+    assert {"pandas", "numba"} & set(run.stderr.split()) == {"pandas"}
+
+
 def test_people_from_training_are_marked_and_void_the_validation(model, tmp_path):
     result = apply(model, ROWS[90:], tmp_path)
     assert result.private["predictions"]["in_training"].tolist() == [True] * 10 + [False] * 60

@@ -13,7 +13,6 @@ from voicedask.corpus.cohort import Cohort, require_frames
 from voicedask.corpus.selection import Speech, read_speech
 from voicedask.corpus.store import Stored
 from voicedask.errors import InputError, listing
-from voicedask.features.channel import Channel
 from voicedask.features.families import family
 from voicedask.features.family import Family, Measures, Undefined
 from voicedask.runtime.cache import digest, keep, lookup, recording_cache
@@ -141,6 +140,8 @@ def measure(
     speech: Speech, families: Mapping[str, Family], study: Study, shuffled: bool = False
 ) -> dict[str, Measures]:
     """Return each family's measures of one recording."""
+    from voicedask.features.channel import Channel  # loads numba, which a table of features does not need
+
     measured = {name: one.per_recording(speech, study) if one.per_recording else {} for name, one in families.items()}
     per_channel = {name: one.per_channel for name, one in families.items() if one.per_channel}
     stream = f"time order {zlib.crc32(speech.recording.name.encode())}"

@@ -5,7 +5,7 @@ BIN := .venv/bin
 SOURCE ?=
 OPTIONS ?=
 
-.PHONY: run test lint test-slow test-services docs
+.PHONY: run test lint test-slow test-services test-installs docs
 
 run: .venv/.installed
 	$(BIN)/python -m pipelines.permutation $(if $(SOURCE),"$(SOURCE)") $(OPTIONS)
@@ -24,6 +24,9 @@ test-slow: .venv/.installed-test
 
 test-services: .venv/.installed-test
 	bash tests/services/run
+
+test-installs: .venv/.installed-test
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m installs
 
 docs: .venv/.installed-test
 	$(BIN)/python docs/make_options.py > docs/options.md

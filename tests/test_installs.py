@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pandas as pd
@@ -36,7 +37,7 @@ class Environment:
 
     def __init__(self, folder, version):
         self.folder, self.venv, self.python = folder, folder / "venv", folder / "venv/bin/python"
-        (folder / "pins.txt").write_text("\n".join(pin for pin in EXTRAS["test"] if "==" in pin))
+        (folder / "pins.txt").write_text(f"torch=={metadata.version('torch')}")  # with its +cpu, if it has one
         self.variables = {
             # The tests' own torch, from pip's local wheels if it has any: the default build is several gigabytes.
             "UV_CONSTRAINT": str(folder / "pins.txt"),

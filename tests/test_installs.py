@@ -178,10 +178,10 @@ def test_a_missing_extra_says_how_to_get_it_and_then_works_alone(oldest, wheel, 
     oldest.main_job(interviews)
 
 
-def test_s3_and_kubernetes_ask_for_the_cloud_extra(oldest, wheel, interviews):
+def test_s3_asks_for_the_cloud_extra(oldest, wheel):
     oldest.install(wheel)
-    for arguments in (["s3://bucket/interviews"], [interviews, "--cluster", "kubernetes"]):
-        assert any(word.startswith("s3fs") for word in advice(oldest.voicedask("ingest", *arguments, status=2).stdout))
+    printed = oldest.voicedask("ingest", "s3://bucket/interviews", status=2).stdout
+    assert any(word.startswith("s3fs") for word in advice(printed))
 
 
 @pytest.mark.parametrize("resolution", ["highest", "lowest-direct"])

@@ -19,7 +19,6 @@ from voicedask.runtime.local import LOOPBACK
 from voicedask.runtime.profiles import REMOTE_ENVIRONMENT, Group, Profile
 
 jobqueue = require("dask_jobqueue", "hpc")
-require("cryptography", "hpc")
 
 _CLUSTERS = {"slurm": "SLURM", "allocation": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF"}
 # Read by the scheduler's side, and not by each job.

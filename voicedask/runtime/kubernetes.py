@@ -16,7 +16,7 @@ from typing import Any
 
 from distributed import Client, Security
 
-from voicedask.errors import InputError, RunError, listing, require
+from voicedask.errors import InputError, RunError, listing
 from voicedask.runtime.fleet import Job, Launch
 from voicedask.runtime.local import LOOPBACK
 from voicedask.runtime.profiles import REMOTE_ENVIRONMENT, Group, Profile
@@ -32,7 +32,6 @@ Manifest = dict[str, Any]
 @contextmanager
 def start(profile: Profile) -> Iterator[tuple[Client, Launch]]:
     """Create a cluster with a certificate made for this run, yield a way to add workers, and delete it all after."""
-    require("cryptography", "cloud")
     if not shutil.which("kubectl"):
         raise InputError(f"The profile {profile.path} needs kubectl, which is not on the PATH. Install it.")
     name, security = f"voicedask-{uuid.uuid4().hex[:8]}", Security.temporary()

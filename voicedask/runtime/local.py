@@ -28,10 +28,12 @@ _IGNORE_INTERRUPT = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)
 def local_cluster(workers: int | None = None) -> Iterator["Client"]:
     """Start single-threaded workers on loopback, the first ones with a GPU each, and yield their client."""
     import dask
-    from distributed import Client, Nanny, Scheduler, SpecCluster
+    from distributed import Client, Nanny, Scheduler, Security, SpecCluster
 
-    gpus = visible_gpus()
-    listening = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "dashboard": False}
+    # On a shared login node, other users can reach loopback too, and whoever reaches a scheduler can run code.
+    gpus, security = visible_gpus(), Security.temporary()
+    listening = {"host": LOOPBACK, "protocol": "tls", "security": security}
+    listening |= {"dashboard_address": f"{LOOPBACK}:0", "dashboard": False}
 
     def worker(index: int) -> dict[str, Any]:
         options = {**listening, "nthreads": 1, "memory_limit": 0, "preload": [_IGNORE_INTERRUPT]}
@@ -42,6 +44,7 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
     config = {
         "distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT,
         "distributed.worker.profile.enabled": False,
+        "distributed.scheduler.http.routes": [],  # or logs and task pages are served even without a dashboard
         "distributed.admin.large-graph-warning-threshold": "1GB",
     }
     with (
@@ -49,6 +52,7 @@ def local_cluster(workers: int | None = None) -> Iterator["Client"]:
         SpecCluster(
             scheduler={"cls": Scheduler, "options": {**listening, "port": 0}},
             workers={i: worker(i) for i in range(workers or max(local_worker_count(), len(gpus)))},
+            security=security,
             silence_logs=logging.CRITICAL,
         ) as started,
         Client(started) as client,

@@ -33,5 +33,5 @@ def test_threads_hand_over_a_result_while_another_task_runs(monkeypatch):
 
 def test_the_local_cluster_admits_only_its_own_client(client):
     assert client.submit(os.getpid).result() != os.getpid()
-    with pytest.raises(OSError, match="Timed out trying to connect"):
+    with pytest.raises(OSError, match="TLS certificate does not match"):
         Client(client.scheduler.address, security=Security.temporary(), timeout=1, set_as_default=False)

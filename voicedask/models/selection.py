@@ -12,6 +12,7 @@ from voicedask.arrays import FloatArray, IntArray, kernel
 SIMD = {"reassoc", "contract", "nsz", "arcp"}
 # Rows of a fold's sums, each over the cases where the feature is present.
 WEIGHT, X_SUM, X_SQUARES, Y_SUM, XY_SUM = range(5)
+ROWS_IN_CACHE = 256
 CONSTANT = 1e-13  # A variance below this share of the mean square is rounding error.
 
 
@@ -33,20 +34,45 @@ def centre(X: FloatArray) -> tuple[FloatArray, FloatArray]:
 def fold_sums(X: FloatArray, y: FloatArray, weights: FloatArray, folds: IntArray, count: int) -> FloatArray:
     """Return each fold's sums, shape (count + 1, 5, feature). The last holds the cases that always train."""
     sums = np.zeros((count + 1, 5, X.shape[1]))
+    waiting, held = np.empty((count + 1, 4), np.int64), np.zeros(count + 1, np.int64)
     for i in range(len(X)):
-        weight, label, fold = weights[i], y[i], folds[i]
-        if weight == 0:
-            continue
-        for j in range(X.shape[1]):
-            present = X[i, j] == X[i, j]
-            w = weight if present else 0.0
-            x = X[i, j] if present else 0.0
-            sums[fold, WEIGHT, j] += w
-            sums[fold, X_SUM, j] += w * x
-            sums[fold, X_SQUARES, j] += w * x * x
-            sums[fold, Y_SUM, j] += w * label
-            sums[fold, XY_SUM, j] += w * x * label
+        if weights[i] > 0:
+            fold = folds[i]
+            waiting[fold, held[fold]] = i
+            held[fold] = (held[fold] + 1) % 4
+            if held[fold] == 0:
+                _add_cases(X, y, weights, waiting[fold], 4, sums[fold])
+    for fold in range(count + 1):
+        if held[fold]:
+            _add_cases(X, y, weights, waiting[fold], held[fold], sums[fold])
     return sums
+
+
+@kernel(fastmath=SIMD)
+def _add_cases(
+    X: FloatArray, y: FloatArray, weights: FloatArray, cases: IntArray, count: int, sums: FloatArray
+) -> None:
+    """Add up to four cases to one fold's sums. One at a time, storing the sums would take most of the time."""
+    a, b, c, d = cases[0], cases[min(1, count - 1)], cases[min(2, count - 1)], cases[count - 1]
+    own = weights[a], weights[b] * (count > 1), weights[c] * (count > 2), weights[d] * (count > 3)
+    labels = y[a], y[b], y[c], y[d]
+    for j in range(X.shape[1]):
+        values = X[a, j], X[b, j], X[c, j], X[d, j]
+        weight = x_sum = x_squares = y_sum = xy_sum = 0.0
+        for k in range(4):
+            present = values[k] == values[k]
+            w = own[k] if present else 0.0
+            x = values[k] if present else 0.0
+            weight += w
+            x_sum += w * x
+            x_squares += w * x * x
+            y_sum += w * labels[k]
+            xy_sum += w * x * labels[k]
+        sums[WEIGHT, j] += weight
+        sums[X_SUM, j] += x_sum
+        sums[X_SQUARES, j] += x_squares
+        sums[Y_SUM, j] += y_sum
+        sums[XY_SUM, j] += xy_sum
 
 
 @kernel(fastmath=SIMD)
@@ -99,12 +125,16 @@ def design_matrix(
     X: FloatArray, rows: IntArray, columns: IntArray, means: FloatArray, deviations: FloatArray
 ) -> FloatArray:
     """Return a row of ones above the standardised `columns` of `rows`, 0 where missing: shape (1 + column, row)."""
-    design = np.ones((len(columns) + 1, len(rows)))
-    for k in range(len(columns)):
-        column, mean, scale = np.uint64(columns[k]), means[k], 1 / deviations[k]
-        for i in range(len(rows)):
-            x = X[np.uint64(rows[i]), column]  # Unsigned indices spare numba its test for negative ones.
-            design[k + 1, i] = (x - mean) * scale if x == x else 0.0
+    design = np.empty((len(columns) + 1, len(rows)))
+    for start in range(0, len(rows), ROWS_IN_CACHE):
+        block = rows[start : start + ROWS_IN_CACHE]
+        for i in range(len(block)):
+            design[0, np.uint64(start + i)] = 1.0  # Unsigned indices spare numba its test for negative ones.
+        for k in range(len(columns)):
+            column, mean, scale = np.uint64(columns[k]), means[k], 1 / deviations[k]
+            for i in range(len(block)):
+                x = X[np.uint64(block[i]), column]
+                design[k + 1, np.uint64(start + i)] = (x - mean) * scale if x == x else 0.0
     return design
 
 

@@ -27,17 +27,17 @@ EVERY = ("simulate", *ON_FRAMES[:-1], "study", "withdraw")
 # How to get each input, its pipelines, and its options. `study` is the sum of five others, so odd shapes go without.
 SHAPES = {
     "tiny": (partial(inputs.interviews, 24, 0.1), EVERY, {"participants": 24, "minutes": 0.1}),
-    "usual": (partial(inputs.interviews, 60, 1), EVERY, {"participants": 60, "minutes": 1}),
-    "tenfold": (partial(inputs.interviews, 150, 4), EVERY, {"participants": 150, "minutes": 4}),
-    "clips": (partial(inputs.clips, 200, 10, 3), ON_FRAMES, {}),
+    "usual": (partial(inputs.interviews, 40, 1), EVERY, {"participants": 40, "minutes": 1}),
+    "tenfold": (partial(inputs.interviews, 100, 4), EVERY, {"participants": 100, "minutes": 4}),
+    "clips": (partial(inputs.clips, 100, 10, 3), ON_FRAMES, {}),
     "long": (partial(inputs.long_interviews, 8, 60), ON_FRAMES, {"folds": 2}),
-    "audio": (partial(inputs.voices, 48, 30), ON_FRAMES, {}),
+    "audio": (partial(inputs.voices, 48, 20), ON_FRAMES, {}),
     "wide": (partial(inputs.table, 142, 6000), ON_TABLES, {}),
     "tall": (partial(inputs.table, 20_000, 74), ON_TABLES, {"repeats": 1}),
 }
 SHORT_TRAINING = {"epochs": 1, "folds": 2}
 # The frames, people and features of the calls that take arrays.
-ARRAYS = {"tiny": (600, 24, 74), "usual": (6000, 60, 74), "tenfold": (60_000, 600, 74)}
+ARRAYS = {"tiny": (600, 24, 74), "usual": (6000, 40, 74), "tenfold": (60_000, 400, 74)}
 ARRAYS |= {"clips": (300, 0, 0), "long": (360_000, 0, 0), "wide": (0, 142, 6000), "tall": (0, 20_000, 74)}
 INTERFACES = ("command", "python", "cluster")
 

@@ -210,7 +210,9 @@ def test_a_withdrawal_reaches_new_people_and_what_a_mistaken_id_cached(command, 
     vd.read_cohort(vd.configure("predict", folder, out=out, id_pattern=r"(\w)_day"), labelled=False)
     with pytest.raises(vd.InputError, match="Did you mean a"):
         vd.withdraw(vd.configure("withdraw", out=out, participant="A"))
-    vd.withdraw(vd.configure("withdraw", out=out, participant="a"))
+    assert command("features", source, "--out", source.parent / "other") == 0
+    vd.withdraw(vd.configure("withdraw", out / "corpus.zarr", out=source.parent / "other", participant="a"))
+    assert len(list((source.parent / "other/cache/people").iterdir())) == len(PEOPLE)
     assert len(list((out / "cache/people").iterdir())) == 1
     assert [vd.open_corpus(corpus).participant.item() for corpus in out.glob("*.zarr")] == ["b", "b"]
 

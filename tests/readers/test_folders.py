@@ -8,7 +8,7 @@ from voicedask.readers.folders import folder_recordings
     ("pattern", "columns"),
     [
         (r"MV\d+", {}),
-        (r"(?P<who>MV\d+)", {}),
+        (r"(?P<who>MV\d+)_(\d+)", {}),
         (r"(?P<visit>[a-z]+)_(MV\d+)_(?P<date>\d+)", {"visit": "baseline", "date": "20250313"}),
         (r"(?P<visit>[a-z]+)_(?P<id>MV\d+)", {"visit": "baseline"}),
     ],

@@ -63,9 +63,17 @@ def test_a_short_row_with_a_hash_in_its_id_is_no_comment(tmp_path):
     assert list(table_of(tmp_path, "id,y,note\n#11,0,late\n#12,1\n#checked\n")["id"]) == ["#11", "#12"]
 
 
-@pytest.mark.parametrize(("other", "expected"), [("0,5", 2706), ("0.5", 2.706)])
-def test_a_point_groups_thousands_beside_decimal_commas(tmp_path, other, expected):
-    assert list(numbers(table_of(tmp_path, f"id;x;y\na;2.706;{other}\nb;950;1\n"), "x")) == [expected, 950]
+@pytest.mark.parametrize(
+    ("second", "other", "expected"),
+    [("950", "0.5", [2.706, 950]), ("950", "about 1,000", [2.706, 950]), ("950,5", "1", [2706, 950.5])],
+)
+def test_a_point_groups_thousands_only_in_a_column_with_decimal_commas(tmp_path, second, other, expected):
+    assert list(numbers(table_of(tmp_path, f"id;x;y\na;2.706;{other}\nb;{second};1\n"), "x")) == expected
+
+
+def test_a_point_beside_another_columns_decimal_commas_is_ambiguous(tmp_path):
+    with pytest.raises(InputError, match="decimals or thousands"):
+        numbers(table_of(tmp_path, "id;x;y\na;2.706;1,3\nb;950;1\n"), "x")
 
 
 def test_a_cell_may_hold_a_long_interview(tmp_path):

@@ -23,7 +23,7 @@ from voicedask.runtime.lock import exclusive
 from voicedask.runtime.tasks import batch_tasks, finished_tasks, say
 from voicedask.settings.audio import Audio
 
-VERSION = 1  # of what ingestion derives: turns and quality
+VERSION = 2  # of what ingestion reads and derives: frames, turns, words and quality
 # Rough seconds of one core: for opening a file and writing a shard, and for an hour of frames or of audio.
 SECONDS_PER_FILE, SECONDS_PER_HOUR, SECONDS_PER_AUDIO_HOUR = 0.01, 1.6, 40.0
 BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s

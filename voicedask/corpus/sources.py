@@ -9,6 +9,7 @@ import pandas as pd
 from upath import UPath
 
 from voicedask.corpus.index import NEW_PEOPLE, STUDIED, is_corpus, open_index
+from voicedask.corpus.ingestion import VERSION
 from voicedask.corpus.store import Stored
 from voicedask.errors import InputError
 from voicedask.readers import daic
@@ -198,7 +199,7 @@ def _recognise_or_fault(cache: UPath, file: File) -> Kinds | str:
     try:
         if not file.is_tar:
             return recognise(file)
-        listed = cached(cache / "cohort", digest(file), rows)["rows"].tolist()
+        listed = cached(cache / "cohort", digest(VERSION, file), rows)["rows"].tolist()
         return [(replace(file, member=name, size=int(size)), kind) for name, size, kind in listed]
     except InputError as error:
         return str(error)

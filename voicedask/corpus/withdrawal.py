@@ -34,9 +34,10 @@ def withdraw(study: Study) -> list[str]:
         removed = sum(_remove_people(people, corpus) for corpus in corpora)
 
     said = [f"Removed {removed} recordings from {listing(corpora)}."]
-    staying = set(map(person_key, held - people))
     for out in {named.parent, study.out}:
         if (cache := out / "cache").exists():
+            beside = filter(is_corpus, [*_sharing_people(out / STUDIED), out / "simulated" / STUDIED])
+            staying = set(map(person_key, held.union(*map(_people_in, beside)) - people))
             # Also what was cached under an id that has since been corrected, which may be theirs.
             for name in ["cohort", *(f"people/{key}" for key in names_in(cache / "people") - staying)]:
                 remove(cache / name)

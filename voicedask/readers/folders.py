@@ -146,14 +146,16 @@ def _without_shared_folders(paths: list[list[str]]) -> list[list[str]]:
 
 
 def _by_pattern(pattern: str, path: str) -> tuple[str, dict[str, str]]:
-    """Return the id, which is the first group that has no name or an id's name, and the other named groups."""
+    """Return the id and the other named groups. The id is the group with an id's name, or else the first."""
     try:
         found = re.search(pattern, posixpath.basename(path)) or re.search(pattern, path)
     except re.error as error:
         raise InputError(f"--id-pattern {pattern} is not a regular expression: {error}.") from error
-    named = {number: name for name, number in re.compile(pattern).groupindex.items() if name.lower() not in ID_NAMES}
-    groups = range(1, re.compile(pattern).groups + 1)
-    own = next((number for number in groups if number not in named), min(groups, default=0))
+    compiled = re.compile(pattern)
+    named = {number: name for name, number in compiled.groupindex.items()}
+    ids = [number for number, name in named.items() if name.lower() in ID_NAMES]
+    others = [number for number in range(1, compiled.groups + 1) if named.get(number) not in ("visit", "date")]
+    own = [*ids, *others, 0][0]
     if not found or not found[own]:
         raise InputError(f"--id-pattern {pattern} finds no id in {path}. Change the pattern, or move the file away.")
     return found[own], {name: found[number] or "" for number, name in named.items() if number != own}

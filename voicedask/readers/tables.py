@@ -146,8 +146,8 @@ def is_missing(cells: pd.Series) -> pd.Series:
 def parse_numbers(cells: pd.Series, decimal_comma: bool = False) -> pd.Series:
     """Return text cells as floats, NaN where a cell is not a number.
 
-    A column may use decimal commas or thousands separators. Where it could be either (all are like 1,234 or 1.234),
-    `decimal_comma` settles it; without that, 1.234 is a plain number and 1,234 is none.
+    A column may use decimal commas or thousands separators. Where it could be either, with `decimal_comma` 1,234 has
+    decimals and 1.234 is no number; without it, 1.234 has decimals and 1,234 is no number.
     """
     return pd.Series(as_floats(cells, decimal_comma), cells.index)
 
@@ -159,6 +159,8 @@ def as_floats(cells: pd.Series, decimal_comma: bool) -> np.ndarray:
         return values
     text = pc.if_else(pc.is_in(text, _MISSING_AS_WRITTEN), None, text)
     if decimal_comma and pc.all(pc.match_substring_regex(text, f"^(?:{_COMMA_NUMBER})$")).as_py():
+        if not pc.any(pc.match_substring_regex(text, r",|\..*\.")).as_py():
+            text = pc.if_else(pc.match_substring(text, "."), None, text)
         text = _with_points(text)
     if (values := _cast(text)) is not None:
         return values
@@ -199,10 +201,13 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     unread = cells[values.isna()]
     if len(unread) and len(faulty := unread[~is_missing(unread)]):
         others = f" (nor are {len(faulty) - 1} more cells)" if len(faulty) > 1 else ""
-        raise InputError(
-            f"{source_of(table)}, row {faulty.index[0]}, column {column!r}: {faulty.iloc[0]!r} is not a plain number"
-            f"{others}. Write it like 1234.5, or leave the cell empty."
-        )
+        place = f"{source_of(table)}, row {faulty.index[0]}, column {column!r}: {faulty.iloc[0]!r}"
+        if re.fullmatch(_PLAIN_NUMBER, faulty.iloc[0]):
+            raise InputError(
+                f"{place} could have decimals or thousands, since other cells have decimal commas. "
+                "Save the table without thousands separators and with one decimal mark, or as .xlsx."
+            )
+        raise InputError(f"{place} is not a plain number{others}. Write it like 1234.5, or leave the cell empty.")
     return values
 
 
@@ -247,7 +252,16 @@ def _text_cells(data: bytes, name: str, expected: set[str]) -> tuple[list[str], 
         cells, rows = _parse(data, name, delimiter, len(head[top]), top + 1, lines)
     except (UnicodeDecodeError, csv.Error, pa.ArrowInvalid) as error:
         raise _unreadable(name, error) from error
-    return head[top], cells.columns, rows, delimiter == ";" and bool(re.search(rb",(?<=\d,)\d", data))
+    return head[top], cells.columns, rows, delimiter == ";" and _has_decimal_commas(cells.columns)
+
+
+def _has_decimal_commas(columns: list[pa.Array]) -> bool:
+    """Tell whether whole cells are like 0,5, and none is like 0.5. Text may hold 1,000, and choices may be 1,3."""
+
+    def occurs(form: str) -> bool:
+        return any(pc.any(pc.match_substring_regex(column, f"^ *[+-]?(?:{form}) *$")).as_py() for column in columns)
+
+    return occurs(r"[\d.]*,\d+([eE].?\d+)?") and not occurs(r"0\.\d+|\d+\.(\d\d?|\d{4,})")
 
 
 def _unreadable(name: str, error: Exception) -> InputError:

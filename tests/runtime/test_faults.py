@@ -65,7 +65,7 @@ def running_task(file, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["store", "measure", "Permutations"])
+@pytest.mark.parametrize("task", ["Reading", "Measuring", "Permutations"])
 def test_a_killed_worker_costs_nothing_while_another_remains(clean_run, tmp_path, task):
     with (
         scheduler(tmp_path) as file,

@@ -25,7 +25,7 @@ def test_threads_hand_over_a_result_while_another_task_runs(monkeypatch):
     monkeypatch.setattr("voicedask.runtime.tasks.worker_count", lambda: 2)
     released, done = threading.Event(), threading.Event()
     done.set()
-    results = finished_tasks(batch_tasks(lambda event: event.wait(30), [released, done], [1, 1]), "Test", 2)
+    results = finished_tasks(batch_tasks(lambda event: event.wait(30), [released, done], [1, 1], "Test"), "Test", 2)
     assert next(results) == (1, [True])
     released.set()
     assert list(results) == [(0, [True])]

@@ -24,6 +24,7 @@ from voicedask.runtime.tasks import batch_tasks, finished_tasks, say
 from voicedask.settings.audio import Audio
 
 VERSION = 2  # of what ingestion reads and derives: frames, turns, words and quality
+STEP = "Reading recordings"
 # Rough seconds of one core: for opening a file and writing a shard, and for an hour of frames or of audio.
 SECONDS_PER_FILE, SECONDS_PER_HOUR, SECONDS_PER_AUDIO_HOUR = 0.01, 1.6, 40.0
 BYTES_PER_HOUR = {".wav": 115e6, ".flac": 65e6, ".csv": 200e6, ".mat": 180e6}  # at 16 kHz; others as 128 kbit/s
@@ -96,7 +97,7 @@ def _ingest(
         for row, one in enumerate(pending, index.rows_used)
     ]
     seconds = [reading_seconds(recording) for recording in pending]
-    tasks = batch_tasks(partial(_store_or_fault, index.corpus, settings, simulated), jobs, seconds)
+    tasks = batch_tasks(partial(_store_or_fault, index.corpus, settings, simulated), jobs, seconds, STEP)
     faults = _commit(index, tasks, len(pending), sum(seconds)) if pending else {}
 
     # The listing is newer than the index: a file may have moved, or a manifest's other columns changed.
@@ -134,7 +135,7 @@ def _commit(index: Index, tasks: list[object], rows: int, seconds: float) -> dic
     layouts: dict[Layout, list[object]] = {index.layout: ["the corpus"]} if index.layout and earlier else {}
     due = 0.0
     try:
-        for _, outcomes in finished_tasks(tasks, "Reading recordings", seconds):
+        for _, outcomes in finished_tasks(tasks, STEP, seconds):
             for name, outcome in outcomes:
                 if isinstance(outcome, str):
                     faults[name] = outcome

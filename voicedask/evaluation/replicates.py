@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from uuid import uuid4
 
 import numpy as np
 from dask import delayed
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike
 from voicedask.arrays import FloatArray, IntArray
 from voicedask.evaluation.splits import Splits, permuted_cases
 from voicedask.evaluation.validation import Model, headline_metric, mean_over_folds
-from voicedask.runtime.tasks import replicate_blocks, run_tasks, say
+from voicedask.runtime.tasks import named_task, replicate_blocks, run_tasks, say
 
 BATCH_VALUES = 50_000  # Predictions held at once: enough to hide Python's overhead, few enough to stay in cache.
 LONG_RUN, SLOW_REPLICATE = 60, 0.03  # Seconds. Either earns an estimate of the time; a tuned model is always slow.
@@ -48,11 +47,7 @@ def run_replicates(
         say(f"{label}: {count:,} replicates will take roughly {estimate} of one core.")
     shared = delayed(job, traverse=False)  # One copy of the data in the graph, not one per block.
     batch = max(1, BATCH_VALUES // values_each)
-    name = f"{label}-{uuid4().hex}"  # Dask's dashboard groups tasks by what comes before the dash.
-    blocks = [
-        delayed(_run_block)(shared, block, batch, dask_key_name=f"{name}-{block.start}")
-        for block in replicate_blocks(count, seconds_each)
-    ]
+    blocks = [named_task(label, _run_block, shared, block, batch) for block in replicate_blocks(count, seconds_each)]
     finished[key] = np.concatenate(run_tasks(blocks, label, seconds))
     return finished[key]
 

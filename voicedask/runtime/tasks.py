@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import uuid4
 
 import dask.local
 from dask import delayed
@@ -32,13 +33,18 @@ def map_items(
     function: Callable[[T], R], items: Sequence[T], seconds: Sequence[float], label: str, gpu: bool = False
 ) -> list[R]:
     """Return `function` of each item, computed in batches. `seconds` is each one's rough time on one core."""
-    tasks = batch_tasks(function, items, seconds)
+    tasks = batch_tasks(function, items, seconds, label)
     return [result for batch in run_tasks(tasks, label, sum(seconds), gpu) for result in batch]
 
 
-def batch_tasks(function: Callable[[T], R], items: Sequence[T], seconds: Sequence[float]) -> list[Any]:
+def batch_tasks(function: Callable[[T], R], items: Sequence[T], seconds: Sequence[float], label: str) -> list[Any]:
     """Return tasks that each give the list of `function`'s results for one of the `batches`."""
-    return [delayed(_each)(parcel(function), parcel(batch)) for batch in batches(items, seconds)]
+    return [named_task(label, _each, parcel(function), parcel(batch)) for batch in batches(items, seconds)]
+
+
+def named_task(label: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return a task that Dask's dashboard lists under `label`."""
+    return delayed(function)(*arguments, dask_key_name=f"{label}-{uuid4().hex}")
 
 
 def _each(function: Callable[[T], R], batch: list[T]) -> list[R]:

@@ -124,9 +124,9 @@ def main():
     for interface in asked.interfaces:
         run = by_command if interface == "command" else by_calls
         with running_cluster(2) if interface == "cluster" else nullcontext():
-            if run is by_calls:  # a notebook that has its imports and kernels
-                list(time_pipelines("tiny", set(asked.pipelines) - {"study"}, run))
-                time_array_calls(*ARRAYS["tiny"])
+            # Kernels are compiled first, and a notebook or a running cluster has its imports.
+            list(time_pipelines("tiny", set(asked.pipelines) - {"study"}, by_calls))
+            time_array_calls(*ARRAYS["tiny"])
             for shape in asked.shapes:
                 longest = {}
                 with timing_calls(longest) if run is by_calls else nullcontext():

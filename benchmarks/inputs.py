@@ -38,15 +38,15 @@ def clips(people, each, seconds):
     return _kept(f"clips-{people}x{each}x{seconds:g}", write)
 
 
-def long_interviews(people, minutes):
-    """Return a manifest of a few long interviews. Every other one is called positive, so that they can be split."""
+def long_interviews(minutes):
+    """Return a manifest of two long interviews and six of a minute. Every other one is called positive."""
 
     def write(_):
-        archives = sorted(interviews(people, minutes).glob("*.zip"))
+        archives = [*sorted(interviews(8, minutes).glob("*.zip"))[:2], *sorted(interviews(40, 1).glob("*.zip"))[2:8]]
         rows = [(str(archive), archive.stem[:-2], 15 * (i % 2)) for i, archive in enumerate(archives)]
         return pl.DataFrame(rows, ["path", "participant", "PHQ8_Score"], orient="row")
 
-    return _kept(f"long-{people}x{minutes}", write)
+    return _kept(f"long-{minutes}", write)
 
 
 def voices(people, seconds):

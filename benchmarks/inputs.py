@@ -9,7 +9,7 @@ import polars as pl
 import voicedask as vd
 from benchmarks.timing import scratch
 from voicedask.settings.simulation import Simulation
-from voicedask.simulation.interviews import MARKER, NOTICE, simulate_interview, simulate_people
+from voicedask.simulation.interviews import MARKER, NOTICE, simulate_interview, simulate_interviews, simulate_people
 
 REAL_DATA = Path(os.environ.get("VOICEDASK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -17,7 +17,7 @@ REAL_DATA = Path(os.environ.get("VOICEDASK_TEST_DATA", Path(__file__).parents[2]
 def interviews(people=142, minutes=15):
     """Return a folder in DAIC-WOZ's layout. By default it has that corpus's size, and takes 3 GB."""
     folder = scratch() / f"interviews-{people}x{minutes:g}"
-    vd.simulate_interviews(folder, Simulation(participants=people, minutes=minutes))
+    simulate_interviews(folder, Simulation(participants=people, minutes=minutes))
     return folder
 
 

@@ -15,6 +15,7 @@ from voicedask.settings.study import (
     GROUPS,
     OPTIONS,
     PIPELINES,
+    PLACEMENT,
     Study,
     as_plain_values,
     configure,
@@ -90,10 +91,9 @@ def _changed_options(study: Study) -> str:
         earlier = tomllib.loads((study.folder / "settings.toml").read_text("utf-8"))
     except (OSError, ValueError):
         return ""
-    now, where = as_plain_values(study), {"out", *(name for name in OPTIONS if OPTIONS[name][0] == "runtime")}
-    return listing(
-        [flag(name) for name in earlier | now if name not in where and earlier.get(name) != now.get(name)], 4
-    )
+    now = as_plain_values(study)
+    changed = [name for name in earlier | now if name not in PLACEMENT and earlier.get(name) != now.get(name)]
+    return listing(map(flag, changed), 4)
 
 
 def _left_out(result: "Result", study: Study) -> list[str]:

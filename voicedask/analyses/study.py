@@ -22,7 +22,7 @@ from voicedask.features.families import family
 from voicedask.readers.files import files_at
 from voicedask.runtime.cache import digest
 from voicedask.runtime.tasks import say
-from voicedask.settings.study import OPTIONS, Study, options_of
+from voicedask.settings.study import PLACEMENT, Study, options_of
 
 Recipe = Callable[..., Result]
 
@@ -112,7 +112,7 @@ def _obstacle(step: Study, cohort: Cohort) -> str | None:
 
 def _key(step: Study, cohort: Cohort) -> str:
     """Hash all that an analysis's result depends on: the code, the data and its options, but not where it runs."""
-    names = [name for name in options_of(step.pipeline) if OPTIONS[name][0] != "runtime" and name != "out"]
+    names = [name for name in options_of(step.pipeline) if name not in PLACEMENT]
     tables = step.comparison.files if "table" in names else {}
     asked = family_names(step.features.families) if "families" in names and cohort.ready is None else []
     used = [name for name in asked if name not in tables]

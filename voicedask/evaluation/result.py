@@ -17,7 +17,7 @@ from voicedask.errors import InputError
 from voicedask.readers.files import names_in
 from voicedask.runtime.cache import pack_arrays, publish, remove, unpack_arrays
 from voicedask.settings.options import declaration
-from voicedask.settings.study import OPTIONS, Study, as_plain_values
+from voicedask.settings.study import OPTIONS, PLACEMENT, Study, as_plain_values
 
 if TYPE_CHECKING:
     from voicedask.corpus.cohort import Cohort
@@ -177,5 +177,4 @@ def shareable_settings(study: Study) -> dict[str, Any]:
         is_path |= name in OPTIONS and declaration(OPTIONS[name][1]).path
         return value.replace("\\", "/").rstrip("/").rpartition("/")[2] if is_path else value
 
-    private = {"out", *(name for name, (group, _) in OPTIONS.items() if group == "runtime")}
-    return {name: shareable(name, value) for name, value in as_plain_values(study).items() if name not in private}
+    return {name: shareable(name, value) for name, value in as_plain_values(study).items() if name not in PLACEMENT}

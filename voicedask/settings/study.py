@@ -37,6 +37,8 @@ GROUPS: dict[str, type] = {
 OPTIONS: dict[str, tuple[str, Field[Any]]] = {
     setting.name: (group, setting) for group, kind in GROUPS.items() for setting in fields(kind)
 }
+# These say where a run works and writes, and have no bearing on what it finds.
+PLACEMENT = {"out", *(setting.name for setting in fields(Runtime))}
 
 _READING = ("data", "labels", "audio", "runtime")
 _EVALUATING = (*_READING, "features", "evaluation")
